@@ -1,0 +1,1 @@
+"""Photos and masks: reading, writing, cropping and pasting back. No JAX here."""

@@ -1,0 +1,242 @@
+"""Reads pictures, whatever their format, depth or orientation."""
+
+import dataclasses
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+import pyvips
+from jaxtyping import Shaped, UInt8
+
+from inpaint_jax.errors import InputError
+
+SUFFIXES = frozenset(
+  {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg"}
+  | {".png", ".tif", ".tiff", ".webp"}
+)
+MAX_PIXELS = 250_000_000
+
+File = str | os.PathLike[str] | bytes
+
+# libvips also opens SVG, CSV and its own formats, none of which is a photo.
+_LOADERS = (
+  "jpegload",
+  "uhdrload",
+  "pngload",
+  "tiffload",
+  "webpload",
+  "gifload",
+  "heif",
+)
+_DTYPES = {"uchar": "u1", "ushort": "u2", "float": "f4", "double": "f8"}
+_FORMATS = "JPEG, PNG, TIFF, WebP, HEIC, AVIF, GIF or BMP"
+
+# Each file is read once, so the operation cache would only hold on to memory.
+pyvips.cache_set_max(0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Photo:
+  """An upright picture.
+
+  Attributes:
+    pixels: grey or RGB, then alpha if there is any; uint8, uint16 or floats.
+    metadata: the file's libvips header fields, as name: (GType, value).
+  """
+
+  pixels: Shaped[np.ndarray, "h w c"]
+  metadata: dict[str, tuple[int, object]] = dataclasses.field(default_factory=dict)
+
+  @property
+  def shape(self) -> tuple[int, int]:
+    return self.pixels.shape[0], self.pixels.shape[1]
+
+  @property
+  def colour(self) -> Shaped[np.ndarray, "h w colours"]:
+    return self.pixels[..., : 1 if self.pixels.shape[2] < 3 else 3]
+
+  @property
+  def alpha(self) -> Shaped[np.ndarray, "h w"] | None:
+    return self.pixels[..., -1] if self.pixels.shape[2] in (2, 4) else None
+
+
+def white(dtype: np.dtype) -> float:
+  """The value of a full channel."""
+  return np.iinfo(dtype).max if dtype.kind == "u" else 1.0
+
+
+def to_depth(pixels: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
+  if pixels.dtype == dtype:
+    return pixels
+  top = np.iinfo(dtype).max
+  scaled = np.multiply(pixels, top / white(pixels.dtype), dtype=np.float32)
+  np.nan_to_num(scaled, copy=False).clip(0, top, out=scaled)
+  return np.rint(scaled, out=scaled).astype(dtype)
+
+
+def to_rgb(photo: Photo) -> UInt8[np.ndarray, "h w 3"]:
+  colour = to_depth(photo.colour, np.uint8)
+  return np.ascontiguousarray(np.broadcast_to(colour, (*photo.shape, 3)))
+
+
+def read_rgb(file: File) -> UInt8[np.ndarray, "h w 3"]:
+  """The upright 8-bit colours of a path or a file's bytes; frame one of several."""
+  return to_rgb(read(file, pixels_only=True))
+
+
+def read(file: File, name: str = "", *, pixels_only: bool = False) -> Photo:
+  """Decodes a path or a file's bytes, going by the content and not the suffix.
+
+  Args:
+    file: the picture.
+    name: what messages call it; by default, its path.
+    pixels_only: the picture will not be written back, so its metadata is not needed
+      and its first frame may stand for all.
+
+  Raises:
+    InputError: it is missing, damaged, too large or not one picture.
+  """
+  name = name or ("the picture" if isinstance(file, bytes) else os.fspath(file))
+  try:
+    image = _open(file)
+    check_size(image.width, image.height)
+    if not pixels_only:
+      _check_one_frame(image, file)
+    if _field(image, "heif-compression") == "hevc":
+      image = _decode_heic(image, file)
+    if _field(image, "orientation") not in (None, 1):
+      image = image.copy_memory().autorot()
+    image = _to_grey_or_rgb(image)
+    pixels = np.frombuffer(image.write_to_memory(), _DTYPES[image.format])
+  except pyvips.Error as error:
+    cause = (error.detail or error.message).strip().splitlines()[0]
+    raise InputError(
+      f"{name}: cannot be read, damaged or truncated ({cause})"
+    ) from None
+  except OSError as error:
+    raise InputError(f"{name}: cannot be read ({error.strerror or error})") from None
+  except InputError as error:
+    raise InputError(f"{name}: {error}") from None
+  pixels = pixels.reshape(image.height, image.width, image.bands)
+  return Photo(pixels, {} if pixels_only else _header(image))
+
+
+def check_size(width: int, height: int) -> None:
+  if width * height > MAX_PIXELS:
+    limit = MAX_PIXELS // 10**6
+    raise InputError(f"{width}x{height} is past the limit of {limit} megapixels")
+
+
+def _stream(file: File) -> io.BufferedIOBase:
+  return io.BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb")
+
+
+def _open(file: File, **options: int) -> pyvips.Image:
+  """Reads the header only."""
+  with _stream(file) as stream:
+    start = stream.read(2)
+  if not start:
+    raise InputError("the file is empty")
+  if start == b"BM":
+    return _decode_bmp(file)
+  # A source, unlike a file name, is not searched for "[options]".
+  source = (
+    pyvips.Source.new_from_memory(file)
+    if isinstance(file, bytes)
+    else pyvips.Source.new_from_file(os.fsencode(file))
+  )
+  try:
+    image = pyvips.Image.new_from_source(
+      source, "", access="sequential", fail_on="error", **options
+    )
+  except pyvips.Error:
+    image = None
+  if image is None or not image.get("vips-loader").startswith(_LOADERS):
+    raise InputError(f"cannot be read: damaged, or not an image in {_FORMATS}")
+  return image
+
+
+def _field(image: pyvips.Image, name: str) -> object:
+  return image.get(name) if image.get_typeof(name) else None
+
+
+def _header(image: pyvips.Image) -> dict[str, tuple[int, object]]:
+  fields = {}
+  for name in image.get_fields():
+    try:
+      fields[name] = image.get_typeof(name), image.get(name)
+    except (
+      UnicodeDecodeError
+    ):  # Text in a legacy encoding; the EXIF block still has it.
+      continue
+  return fields
+
+
+def _check_one_frame(image: pyvips.Image, file: File) -> None:
+  loader, frames = str(_field(image, "vips-loader")), image.get_n_pages()
+  if frames == 1 or loader.startswith("heif"):  # HEIF names its primary picture.
+    return
+  if loader.startswith("tiff") and 2 * _open(file, page=1).width <= image.width + 1:
+    return  # The other pages are previews.
+  raise InputError(
+    f"has {frames} frames or pages; save the one to fill as its own file"
+  )
+
+
+def _decode_bmp(file: File) -> pyvips.Image:
+  """The libvips wheel has no BMP reader."""
+  from PIL import BmpImagePlugin
+
+  with _stream(file) as stream:
+    try:
+      bitmap = BmpImagePlugin.BmpImageFile(stream)
+    except SyntaxError as error:
+      raise OSError(error) from None
+    check_size(*bitmap.size)
+    mode = {"1": "L", "P": "RGB"}.get(bitmap.mode, bitmap.mode)
+    return pyvips.Image.new_from_array(np.asarray(bitmap.convert(mode)))
+
+
+def _decode_heic(header: pyvips.Image, file: File) -> pyvips.Image:
+  """The libvips wheel reads a HEIC file's metadata, but has no codec for its pixels."""
+  try:
+    import pillow_heif
+  except ImportError:
+    raise InputError("reading HEIC needs the extra: pip install '.[heic]'") from None
+  with _stream(file) as stream:
+    try:
+      pixels = np.array(pillow_heif.open_heif(stream, convert_hdr_to_8bit=False))
+    except (ValueError, EOFError, RuntimeError, SyntaxError) as error:
+      raise OSError(f"damaged or truncated: {error}") from None
+  image = pyvips.Image.new_from_array(pixels).copy()
+  for name, (kind, value) in _header(header).items():
+    if name.startswith("exif-") or name.endswith("-data"):
+      image.set_type(kind, name, value)
+  return image
+
+
+def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
+  if image.interpretation == "cmyk":
+    image = _from_cmyk(image)
+  elif image.interpretation in ("lab", "labq", "labs"):
+    image = image.colourspace("rgb16" if image.format == "short" else "srgb")
+  if image.bands > 4 or image.format not in _DTYPES:
+    raise InputError(
+      f"{image.bands} channels of type {image.format} are unsupported; save it as grey "
+      "or RGB, with or without alpha, in 8 bits, 16 bits or floats"
+    )
+  return image
+
+
+def _from_cmyk(image: pyvips.Image) -> pyvips.Image:
+  deep = image.format == "ushort"
+  if image.get_typeof("icc-profile-data"):
+    return image.icc_transform(
+      "srgb", embedded=True, intent="perceptual", depth=16 if deep else 8
+    )
+  top = 65535 if deep else 255
+  rgb = ((top - image[:3]) * (top - image[3]) / top).rint().cast(image.format)
+  if image.bands > 4:
+    rgb = rgb.bandjoin(image[4])
+  return rgb.copy(interpretation="rgb16" if deep else "srgb")
