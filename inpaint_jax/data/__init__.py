@@ -1,0 +1,1 @@
+"""Photos and labels on disk, turned into batches."""

@@ -1,0 +1,98 @@
+"""Tells from a folder's contents which layout it has, and reads it."""
+
+import importlib.resources
+import os
+
+import numpy as np
+from etils import epath
+
+from inpaint_jax import errors
+from inpaint_jax.data import datasets, labels, listing, prepared, sources
+
+SPLITS = ("official", "mmt")
+
+_HELD_OUT = ("val", "valid", "validation", "test")
+_UNSPLIT = "no split of its own"
+
+
+def as_path(path: str | os.PathLike[str]) -> epath.Path:
+  return epath.Path(os.path.expanduser(path))
+
+
+def find(name: str, path: str, split: str) -> sources.Splits:
+  """The photos that `data.name` and `data.path` stand for."""
+  known = ("folder", "skimage", *datasets.DATASETS)
+  if name not in known:
+    raise errors.InputError(f"data.name is {name!r}, not one of {', '.join(known)}")
+  if name == "skimage" and not path:
+    return _skimage()
+  if name == "folder" and not path:
+    raise errors.InputError("name a folder of photos with --config.data.path=DIR")
+  root = as_path(path or f"~/datasets/{name}")
+  if name in datasets.DATASETS and not root.exists():
+    dataset = datasets.DATASETS[name]
+    raise errors.InputError(
+      f"{dataset.title} is not at {root}: get {dataset.source} and unpack it there, or "
+      "name its folder, or any folder of photos, with --config.data.path=DIR"
+    )
+  return read(root, split)
+
+
+def read(root: epath.Path, split: str = "official") -> sources.Splits:
+  """The photos under `root`. At least one of the two parts is not empty."""
+  if split not in SPLITS:
+    raise errors.InputError(f"data.split is {split!r}, not one of {', '.join(SPLITS)}")
+  if not root.is_dir():
+    problem = "is a file, not a folder" if root.exists() else "does not exist"
+    raise errors.InputError(f"the data folder {root} {problem}")
+  splits = _recognise(root, split)
+  if not splits.train and not splits.held_out:
+    raise errors.InputError(f"the data folder {root} holds no photos")
+  return splits
+
+
+def _recognise(root: epath.Path, split: str) -> sources.Splits:
+  inner = root
+  for _ in range(4):  # archives and TFDS wrap their contents in a few folders
+    if prepared.is_tfds(inner):
+      return prepared.read(inner)
+    folders, has_images = listing.children(inner)
+    for name, dataset in datasets.DATASETS.items():
+      if datasets.first(folders, *dataset.markers):
+        return dataset.read(inner, folders, split)._replace(layout=name)
+    if "train" in folders and (held_out := datasets.first(folders, *_HELD_OUT)):
+      rule = f"the folders {folders['train'].name}/ and {held_out.name}/"
+      return sources.Splits(_photos(folders["train"]), _photos(held_out), rule)
+    if _has_images_folder(folders):
+      return sources.Splits(_photos(inner), None, _UNSPLIT)
+    if has_images or len(folders) != 1:
+      break
+    (inner,) = folders.values()
+  return sources.Splits(sources.from_files(root), None, _UNSPLIT)
+
+
+def _has_images_folder(folders: datasets.Folders) -> bool:
+  return "images" in folders and ("labels" in folders or "masks" in folders)
+
+
+def _photos(folder: epath.Path) -> sources.Photos:
+  """Those in `images/` if labels or masks lie beside it, and otherwise all."""
+  folders, _ = listing.children(folder)
+  if not _has_images_folder(folders):
+    return sources.from_files(folder)
+  find_label = labels.in_folder(folders["labels"]) if "labels" in folders else None
+  return sources.from_files(folders["images"], find_label)
+
+
+def _skimage() -> sources.Splits:
+  """Photographs inside scikit-image's wheel."""
+  root = epath.Path(str(importlib.resources.files("skimage") / "data"))
+  train = [
+    "brick.png", "camera.png", "coffee.png", "grass.png", "gravel.png",
+    "hubble_deep_field.jpg", "ihc.png", "motorcycle_left.png", "retina.jpg", "rocket.jpg",
+  ]  # fmt: skip
+  return sources.Splits(
+    sources.from_files(root, names=np.array(train, "S")),
+    sources.from_files(root, names=np.array(["astronaut.png", "chelsea.png"], "S")),
+    "the astronaut and the cat are held out",
+  )

@@ -1,0 +1,45 @@
+"""Runs a Grain data set ahead of its consumer, in threads or processes."""
+
+import multiprocessing
+import os
+import signal
+import threading
+
+import grain
+import jax
+
+_MOST = 24
+
+
+def count(requested: int) -> int:
+  """How many processes load data. A negative request chooses by the machine."""
+  if requested >= 0:
+    return requested
+  if jax.default_backend() == "cpu":  # a thread outruns the training step
+    return 0
+  has_affinity = hasattr(os, "sched_getaffinity")
+  cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+  return min(max(cores - 2, 0), _MOST)
+
+
+def prefetch(batches: grain.MapDataset, processes: int) -> grain.DatasetIterator:
+  if not processes:
+    return iter(batches.to_iter_dataset(grain.ReadOptions(2, prefetch_buffer_size=4)))
+  options = grain.MultiprocessingOptions(processes, per_worker_buffer_size=2)
+  serial = batches.to_iter_dataset(grain.ReadOptions(0, prefetch_buffer_size=0))
+  return iter(serial.mp_prefetch(options, worker_init_fn=_start_worker))
+
+
+def _start_worker(index: int, total: int) -> None:
+  jax.config.update("jax_platforms", "cpu")  # one process owns the accelerator
+  if parent := multiprocessing.parent_process():
+    # Schedulers and Ctrl-C signal the whole group, but the trainer needs its batches
+    # until it has saved. So a worker ignores both, and ends when the trainer does.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+
+
+def _exit_after(parent: multiprocessing.process.BaseProcess) -> None:
+  parent.join()
+  os._exit(0)
