@@ -1,0 +1,1 @@
+"""Pretrained networks that are never trained here, as functions of their weights."""

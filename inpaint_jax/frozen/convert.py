@@ -1,0 +1,107 @@
+"""Reads published PyTorch weights and lays them out for JAX, in NumPy."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from inpaint_jax.errors import InputError
+
+Weights = dict[str, np.ndarray]
+Shapes = dict[str, tuple[int, ...]]
+
+EXTRA = "pip install 'inpaint_jax[convert]'"
+
+
+def import_torch() -> Any:
+  try:
+    import torch
+  except ImportError:
+    raise InputError(f"reading a PyTorch file needs PyTorch: {EXTRA}") from None
+  return torch
+
+
+def read_torch(path: str | os.PathLike[str]) -> dict[str, Any]:
+  """A `torch.save` file as nested dicts of arrays. No pickled code is run."""
+  if not os.path.isfile(path):
+    raise InputError(f"{path}: no such file")
+  torch = import_torch()
+  try:
+    with warnings.catch_warnings(action="ignore"):
+      content = torch.load(path, map_location="cpu", weights_only=True)
+  except (PermissionError, MemoryError):
+    raise
+  except Exception as error:  # What damage raises depends on where it lies.
+    raise InputError(
+      f"{path} is damaged, is not a PyTorch file, or holds pickled code, which is "
+      f"never run ({type(error).__name__}); download it again"
+    ) from None
+  if not isinstance(content, Mapping):
+    raise InputError(f"{path} holds a {type(content).__name__}, not named weights")
+
+  def to_numpy(node: Any) -> Any:
+    if isinstance(node, Mapping):
+      return {key: to_numpy(value) for key, value in node.items()}
+    if isinstance(node, torch.Tensor):
+      return (node.float() if node.dtype == torch.bfloat16 else node).detach().numpy()
+    return node
+
+  return to_numpy(content)
+
+
+class StateDict:
+  """Hands out each tensor of a PyTorch state dict once, so that none is overlooked."""
+
+  def __init__(self, tensors: Mapping[str, np.ndarray]):
+    self._left = dict(tensors)
+
+  def take(self, key: str) -> np.ndarray:
+    if key not in self._left:
+      raise InputError(f"the weights lack {key}")
+    return self._left.pop(key).astype(np.float32)
+
+  def layer(self, name: str, source: str) -> Weights:
+    """A linear layer as [in, out], or a convolution as HWIO."""
+    return {
+      f"{name}.kernel": self._kernel(source),
+      f"{name}.bias": self.take(f"{source}.bias"),
+    }
+
+  def folded(self, name: str, conv: str, norm: str, epsilon: float) -> Weights:
+    """A convolution and the batch norm after it, as one convolution."""
+    scale = self.take(f"{norm}.weight") / np.sqrt(
+      self.take(f"{norm}.running_var") + np.float32(epsilon)
+    )
+    shift = self.take(f"{norm}.bias") - scale * self.take(f"{norm}.running_mean")
+    self._left.pop(f"{norm}.num_batches_tracked", None)
+    return {f"{name}.kernel": self._kernel(conv) * scale, f"{name}.bias": shift}
+
+  def finish(self, unused: tuple[str, ...] = ()) -> None:
+    """Fails if a tensor is left whose name starts with none of `unused`."""
+    left = sorted(key for key in self._left if not key.startswith(unused))
+    if left:
+      raise InputError(f"the weights hold {len(left)} unknown tensors, as {left[0]}")
+
+  def _kernel(self, source: str) -> np.ndarray:
+    weight = self.take(f"{source}.weight")
+    return weight.transpose(*range(2, weight.ndim), 1, 0)
+
+
+def layer_shapes(name: str, *kernel: int) -> Shapes:
+  return {f"{name}.kernel": kernel, f"{name}.bias": kernel[-1:]}
+
+
+def random_weights(shapes: Shapes, seed: int) -> Weights:
+  """He-initialised stand-ins, for benchmarks and tests."""
+  rng = np.random.default_rng(seed)
+
+  def draw(name: str, shape: tuple[int, ...]) -> np.ndarray:
+    if len(shape) == 1:
+      return np.full(shape, not name.endswith(".bias"), np.float32)
+    deviation = math.sqrt(2 / math.prod(shape[:-1]))
+    return rng.standard_normal(shape, np.float32) * deviation
+
+  return {name: draw(name, shape) for name, shape in shapes.items()}
