@@ -2,11 +2,21 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 
 class InputError(ValueError):
   """Bad input. The message names the bad value and the fix."""
+
+
+def require(condition: object, message: str) -> None:
+  if not condition:
+    raise InputError(message)
+
+
+def check_choice(name: str, value: object, choices: Collection) -> None:
+  listed = ", ".join(map(str, choices))
+  require(value in choices, f"{name} is {value!r}, which is not one of {listed}")
 
 
 def report(message: object, kind: str = "error") -> None:

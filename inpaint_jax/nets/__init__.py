@@ -1,0 +1,1 @@
+"""The networks, as Flax Linen modules. Layer names are the file format."""

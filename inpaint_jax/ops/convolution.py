@@ -1,0 +1,158 @@
+"""Convolutions, and the forms of them and their gradients that a CPU runs fast."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from einops import rearrange
+from jax import Array, lax
+from jaxtyping import Float
+
+from inpaint_jax.ops import winograd
+from inpaint_jax.ops.linear import einsum, precision
+
+
+class Geometry(NamedTuple):
+  stride: int
+  dilation: int
+  padding: tuple[int, int]
+
+
+def _xla(
+  x: Array, kernel: Array, stride: int, dilation: int, pads: list, spread: int = 1
+) -> Array:
+  return lax.conv_general_dilated(
+    x,
+    kernel,
+    (stride, stride),
+    pads,
+    (spread, spread),
+    (dilation, dilation),
+    ("NHWC", "HWIO", "NHWC"),
+    precision=precision(x),
+  )
+
+
+def plain(at: Geometry, x: Array, kernel: Array) -> Array:
+  """The definition, which is also what GPUs and TPUs run."""
+  return _xla(x, kernel, at.stride, at.dilation, [(p, p) for p in at.padding])
+
+
+def _plain_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
+  return jax.vjp(functools.partial(plain, at), x, kernel)[1](g)
+
+
+def _cpu(at: Geometry, x: Array, kernel: Array) -> Array:
+  if winograd.pays(x, kernel, at.stride):
+    return winograd.conv(x, kernel, at.dilation, at.padding)
+  return plain(at, x, kernel)
+
+
+def _mirror(kernel: Array) -> Array:
+  return kernel[::-1, ::-1].swapaxes(2, 3)
+
+
+def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
+  """Both gradients as ordinary NHWC convolutions.
+
+  XLA's own run 50 to 120 times slower inside a loop or a branch, where it does not
+  normalise their layouts. The barriers keep it from folding the transposes back in.
+  """
+  if winograd.pays(x, kernel, at.stride):
+    return jax.vjp(functools.partial(_cpu, at), x, kernel)[1](g)
+  barrier, (kh, kw) = lax.optimization_barrier, kernel.shape[:2]
+  forward = [(p, p) for p in at.padding]
+  backward = [
+    ((k - 1) * at.dilation - p, n - 1 + p - (m - 1) * at.stride)
+    for k, p, n, m in zip((kh, kw), at.padding, x.shape[1:], g.shape[1:], strict=False)
+  ]
+
+  def correlate(a: Array, b: Array, pads: list) -> Array:
+    a, b = barrier((a.transpose(3, 1, 2, 0), b.transpose(1, 2, 0, 3)))
+    taps = barrier(_xla(a, b, at.dilation, at.stride, pads))
+    return taps[:, :kh, :kw].transpose(1, 2, 0, 3)
+
+  dx = _xla(g, barrier(_mirror(kernel)), 1, at.dilation, backward, spread=at.stride)
+  if at.stride == 1 and g.shape[-1] < min(16, x.shape[-1]):
+    # Few output channels leave the vector lanes empty, so swap the two roles.
+    return dx, _mirror(correlate(g, x, backward))
+  return dx, correlate(x, g, forward)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=0)
+def _conv(at: Geometry, x: Array, kernel: Array) -> Array:
+  cpu, default = functools.partial(_cpu, at), functools.partial(plain, at)
+  return lax.platform_dependent(x, kernel, cpu=cpu, default=default)
+
+
+def _conv_backward(at: Geometry, operands: tuple[Array, Array], g: Array) -> tuple:
+  cpu, default = (functools.partial(f, at) for f in (_cpu_gradients, _plain_gradients))
+  return lax.platform_dependent(*operands, g, cpu=cpu, default=default)
+
+
+_conv.defvjp(lambda at, x, kernel: (_conv(at, x, kernel), (x, kernel)), _conv_backward)
+
+
+@functools.partial(jax.jit, static_argnames=("stride", "dilation", "padding"))
+def conv(
+  x: Float[Array, "b h w i"],
+  kernel: Float[Array, "kh kw i o"],
+  *,
+  stride: int = 1,
+  dilation: int = 1,
+  padding: int | tuple[int, int] | None = None,
+) -> Float[Array, "b rows columns o"]:
+  """Cross-correlation. Zeros pad both sides alike, also at a stride, unlike "SAME"."""
+  kh, kw = kernel.shape[:2]
+  if padding is None:
+    padding = dilation * (kh - 1) // 2, dilation * (kw - 1) // 2
+  elif isinstance(padding, int):
+    padding = padding, padding
+  if (kh, kw, *padding) == (1, 1, 0, 0):
+    return einsum("bhwi,io->bhwo", x[:, ::stride, ::stride], kernel[0, 0])
+  return _conv(Geometry(stride, dilation, padding), x, kernel.astype(x.dtype))
+
+
+def conv_transpose(
+  x: Float[Array, "b h w i"], kernel: Float[Array, "4 4 i o"]
+) -> Float[Array, "b 2*h 2*w o"]:
+  """Correlates `kernel` with `x` spread out by zeros and padded by 2.
+
+  Each of the four output phases meets only 2x2 of the taps, so one 2x2 convolution
+  makes them all and never multiplies a zero.
+  """
+  phases = rearrange(kernel, "(h u) (w v) i o -> h w i u v o", u=2, v=2)
+  y = conv(x, lax.collapse(phases[:, :, :, ::-1, ::-1], 3), padding=1)
+  return rearrange(y, "b h w (u v o) -> b (h u) (w v) o", u=2, v=2)[:, 1:-1, 1:-1]
+
+
+def conv_mean(
+  x: Float[Array, "b h w i"], kernel: Float[Array, "3 3 i o"]
+) -> Float[Array, "b o"]:
+  """The spatial mean of `conv(x, kernel)`, in float32, without the convolution.
+
+  A tap sees every pixel but one border row or column, so pooling can come first.
+  """
+  _, h, w, _ = x.shape
+
+  def windows(a: Array, axis: int) -> Array:
+    total = a.sum(axis, jnp.float32)
+    last, first = (lax.index_in_dim(a, i, axis, keepdims=False) for i in (-1, 0))
+    return jnp.stack([total - last, total, total - first], axis)
+
+  return einsum("buvi,uvio->bo", windows(windows(x, 1), 2) / (h * w), kernel)
+
+
+def depthwise(
+  x: Float[Array, "b h w c"], kernel: Float[Array, "kh kw #c"], padding: tuple[int, int]
+) -> Float[Array, "b rows columns c"]:
+  """One filter a channel, as shifted products: XLA's grouped form crawls on CPUs."""
+  x = jnp.pad(x, ((0, 0), *((p, p) for p in padding), (0, 0)))
+  h, w = x.shape[1] - kernel.shape[0] + 1, x.shape[2] - kernel.shape[1] + 1
+  taps = [
+    x[:, i : i + h, j : j + w].astype(jnp.float32) * kernel[i, j]
+    for i, j in np.ndindex(kernel.shape[:2])
+  ]
+  return sum(taps[1:], taps[0]).astype(x.dtype)

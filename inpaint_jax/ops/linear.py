@@ -1,0 +1,38 @@
+"""Products, biases and normalisation, with the rules of mixed precision."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+
+def precision(x: Array) -> lax.Precision | None:
+  """Keeps GPUs and TPUs from quietly rounding float32 operands."""
+  return lax.Precision.HIGHEST if x.dtype == jnp.float32 else None
+
+
+def einsum(formula: str, x: Array, y: Array, *, wide: bool = False) -> Array:
+  """A product in the type of `x`; `wide` keeps its float32 sums unrounded."""
+  return jnp.einsum(
+    formula,
+    x,
+    y.astype(x.dtype),
+    precision=precision(x),
+    preferred_element_type=jnp.float32 if wide else x.dtype,
+  )
+
+
+def add_bias(x: Array, bias: Array) -> Array:
+  """Adds in float32: a bias gradient summed in bfloat16 stops growing at 4096."""
+  return (x.astype(jnp.float32) + bias).astype(x.dtype)
+
+
+def moments(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+  """Mean and biased variance in float32, in one pass over `x`."""
+  x = x.astype(jnp.float32)
+  mean = x.mean(axes, keepdims=True)
+  return mean, jnp.maximum((x * x).mean(axes, keepdims=True) - mean * mean, 0)
+
+
+def standardize(x: Array, axes: tuple[int, ...], epsilon: float = 1e-5) -> Array:
+  """Zero mean and unit variance over `axes`, in float32."""
+  mean, variance = moments(x, axes)
+  return (x.astype(jnp.float32) - mean) * lax.rsqrt(variance + epsilon)

@@ -1,0 +1,47 @@
+"""How programs are compiled on this machine: precision, options and the cache."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from inpaint_jax.errors import check_choice
+
+PRECISIONS = ("auto", "float32", "bfloat16")
+
+
+def dtype(precision: str) -> Any:
+  """The type of activations. Weights, statistics and losses are always float32."""
+  check_choice("precision", precision, PRECISIONS)
+  if precision == "auto":
+    precision = "bfloat16" if _bfloat16_is_faster() else "float32"
+  return jnp.dtype(precision)
+
+
+def _bfloat16_is_faster() -> bool:
+  device = jax.local_devices()[0]
+  if device.platform == "gpu":  # Before Ampere, NVIDIA's cards only emulate it.
+    return not str(device.compute_capability).startswith(("5.", "6.", "7."))
+  return device.platform == "tpu"
+
+
+def jit(function: Callable, **options: Any) -> Any:
+  """`jax.jit` with the compiler options that this platform needs to be fast."""
+  if jax.default_backend() == "cpu":  # bfloat16 convolutions gain only through oneDNN.
+    options["compiler_options"] = {"xla_cpu_experimental_onednn_custom_call": True}
+  return jax.jit(function, **options)
+
+
+def cache_dir() -> Path:
+  """Where converted weights and compiled programs are kept."""
+  return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "inpaint_jax")
+
+
+def enable_compile_cache() -> None:
+  """Keeps compiled programs between runs, unless the user has chosen a place."""
+  if not jax.config.jax_compilation_cache_dir:
+    jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
