@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 
 def get() -> ConfigDict:
   config = ConfigDict()
-  # Held-out images to score under each mask protocol, if there are that many.
+  # Held-out images to score under each mask protocol, if there are that many; 0: all.
   config.count = 1000
   # Protocol names, or folders of mask files.
   config.masks = ("center",)

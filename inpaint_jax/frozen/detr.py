@@ -126,14 +126,12 @@ def _layer(
 
 
 def _dense(weights: Params, dtype: DTypeLike, name: str, x: Array) -> Array:
-  kernel = jnp.asarray(weights[f"{name}.kernel"], dtype)
-  y = jnp.matmul(x.astype(dtype), kernel, preferred_element_type=jnp.float32)
+  y = ops.einsum("bni,io->bno", x.astype(dtype), weights[f"{name}.kernel"], wide=True)
   return y + weights[f"{name}.bias"]
 
 
 def _norm(weights: Params, name: str, x: Array) -> Array:
-  x = x - x.mean(-1, keepdims=True)
-  x = x * jax.lax.rsqrt(jnp.mean(x**2, -1, keepdims=True) + _EPSILON)
+  x = ops.standardize(x, (-1,), _EPSILON)
   return x * weights[f"{name}.scale"] + weights[f"{name}.bias"]
 
 

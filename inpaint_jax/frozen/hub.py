@@ -41,15 +41,21 @@ class Source:
 
   @contextlib.contextmanager
   def fetch(self) -> Iterator[Path]:
-    import huggingface_hub
+    import huggingface_hub as hf
 
+    file, revision = (self.repository, self.filename), self.revision
     try:
-      path = huggingface_hub.hf_hub_download(
-        self.repository, self.filename, revision=self.revision
-      )
+      if not hf.try_to_load_from_cache(*file, revision=revision):
+        # Fails at once where the download would retry for minutes.
+        hf.get_hf_file_metadata(hf.hf_hub_url(*file, revision=revision))
+        self._announce()
+      path = hf.hf_hub_download(*file, revision=revision)
     except Exception as error:  # The client's errors share no base class.
       raise self._unreachable(error) from None
     yield Path(path)
+
+  def _announce(self) -> None:
+    errors.report(f"downloading {self.name} from {self.repository}, once", kind="note")
 
   def _unreachable(self, error: Exception) -> InputError:
     cause = str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
@@ -73,6 +79,7 @@ class Release(Source):
           urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response,
           path.open("wb") as file,
         ):
+          self._announce()
           shutil.copyfileobj(response, file)
       except (OSError, http.client.HTTPException) as error:
         raise self._unreachable(error) from None
@@ -131,7 +138,6 @@ def _cached(
     target.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(target.with_suffix(".lock")):
       if _header(target) != whole:  # Another process may have held the lock.
-        errors.report(f"fetching and converting {source.name}, once", kind="note")
         with fetch() as original:
           _check_hash(original, source)
           weights = converter(StateDict(_read_published(original, source)))

@@ -1,0 +1,1 @@
+"""Scores fills, from a model or from files, and writes one kind of report."""
