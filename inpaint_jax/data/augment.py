@@ -67,7 +67,7 @@ class Augment:
     if mirrored := self.flip and rng.random() < 0.5:
       moves.append(Image.Transpose.FLIP_LEFT_RIGHT)
     if rng.random() < self.turn:
-      moves.append(Image.Transpose(Image.Transpose.ROTATE_90 + rng.integers(3)))
+      moves.append(Image.Transpose(Image.Transpose.ROTATE_90 + int(rng.integers(3))))
     image = _moved(photo, moves)
     if label is None:
       return image, None
@@ -78,7 +78,7 @@ class Augment:
 
   def _box(self, width: int, height: int, rng: np.random.Generator) -> Box:
     short = min(width, height)
-    share = rng.uniform(*self.scale)
+    share = rng.uniform(self.scale[0], self.scale[1])
     spans = []
     for length in (width, height):
       side = max(round(share * (length if self.crop == "squash" else short)), 1)

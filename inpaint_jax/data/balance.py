@@ -2,6 +2,7 @@
 
 import math
 import os
+import posixpath
 
 import numpy as np
 
@@ -30,7 +31,8 @@ def cumulative_chances(
   A source is a folder at the first level where the names part. One of n photos is
   drawn in proportion to n ** (1 - balance), times its factor in `weights`.
   """
-  common = os.path.commonprefix([min(names), max(names)]).rfind(b"/") + 1
+  shared = posixpath.commonpath([posixpath.dirname(end(names)) for end in (min, max)])
+  common = len(shared) + 1 if shared else 0
   folders = np.array([name[common : name.find(b"/", common) + 1] for name in names])
   found, source, counts = np.unique(folders, return_inverse=True, return_counts=True)
   known = [os.fsdecode(folder).rstrip("/") for folder in found]

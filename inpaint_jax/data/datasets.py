@@ -137,9 +137,7 @@ def _cityscapes(root: epath.Path, folders: Folders, split: str) -> sources.Split
   train, test, val = (
     np.strings.startswith(frames.names, part) for part in (b"train/", b"test/", b"val/")
   )
-  # Labelled frames first, so that a look at the first few finds labels.
-  order = np.concatenate([np.flatnonzero(train), np.flatnonzero(test)])
-  return sources.Splits(frames.take(order), frames.take(val), CITYSCAPES_RULE)
+  return sources.Splits(frames.take(train | test), frames.take(val), CITYSCAPES_RULE)
 
 
 _OST_CLASSES = labels.table({255: 8})  # void is the ninth class

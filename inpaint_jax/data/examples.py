@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from inpaint_jax import errors, masks
-from inpaint_jax.data import augment, labels, sources
+from inpaint_jax.data import augment, holdout, labels, sources
 
-# Arrays, and under "skipped" one message for each unreadable photo met on the way.
+# Arrays, and under "skipped" the path and message of each photo passed over.
 Example = dict[str, Any]
 
 _ATTEMPTS = 1000
@@ -24,9 +24,12 @@ class Maker:
   classes: int
   merge: np.ndarray | None = None
   mirror: np.ndarray | None = None
+  copies: holdout.Copies | None = None
 
   def crop(self, index: int, rng: np.random.Generator) -> Example:
     record = self.photos.read(index, with_label=self.classes > 0)
+    if self.copies is not None and record.encoded in self.copies:
+      raise sources.Unreadable(f"{record.where}: it is a copy of a held-out photo")
     label = None if record.label is None else self._checked(record.label, record)
     image, label = self.transform(record.pixels, label, self.size, rng, self.mirror)
     return self._example(image, label)
@@ -40,12 +43,12 @@ class Maker:
       try:
         example = self.crop(index, rng)
       except sources.Unreadable as error:
-        skipped.append(str(error))
+        skipped.append((self.photos.where(index), str(error)))
         index = int(rng.integers(len(self.photos)))
       else:
         hole = masks.draw(protocol, self.size, rng)
         return example | {"hole": hole, "skipped": skipped}
-    raise errors.InputError(f"the training photos cannot be read ({skipped[-1]})")
+    raise errors.InputError(f"the training photos cannot be read ({skipped[-1][1]})")
 
   def for_evaluation(self, protocol: str, seed: int, index: int) -> Example:
     """Indices past the end and unreadable photos give padding, marked not valid."""
@@ -55,7 +58,7 @@ class Maker:
       try:
         example, valid = self.crop(index, np.random.default_rng(0)), True
       except sources.Unreadable as error:
-        skipped.append(str(error))
+        skipped.append((self.photos.where(index), str(error)))
     hole = masks.numbered(protocol, self.size, seed, index)
     extra = {"index": np.int32(index), "valid": np.bool_(valid), "skipped": skipped}
     return example | {"hole": hole} | extra
@@ -88,4 +91,4 @@ class Maker:
 def stack(examples: list[Example]) -> Example:
   arrays = [key for key in examples[0] if key != "skipped"]
   batch: Example = {key: np.stack([e[key] for e in examples]) for key in arrays}
-  return batch | {"skipped": [line for e in examples for line in e["skipped"]]}
+  return batch | {"skipped": [pair for e in examples for pair in e["skipped"]]}

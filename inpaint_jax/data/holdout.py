@@ -1,5 +1,7 @@
 """Keeps training and evaluation photos apart."""
 
+import contextlib
+import hashlib
 import os
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from inpaint_jax import errors
 from inpaint_jax.data import listing, sources
 
-_PATIENCE = 200  # unreadable photos in a row before a folder counts as unreadable
+_PATIENCE = 200  # photos tried before all of a folder's count as alike
 
 
 def first_readable(photos: sources.Photos, order: np.ndarray) -> int:
@@ -18,7 +20,7 @@ def first_readable(photos: sources.Photos, order: np.ndarray) -> int:
       return place
     except sources.Unreadable as error:
       last = error
-  raise errors.InputError(f"{photos.root} holds too few readable photos ({last})")
+  raise errors.InputError(f"no readable photo was found in {photos.root} ({last})")
 
 
 def split(
@@ -30,7 +32,7 @@ def split(
   """
   numbers = listing.hashes(photos.names)
   order = np.argsort(numbers, kind="stable")
-  count = min(np.count_nonzero(numbers < share), len(photos) // 2)
+  count = min(int(np.count_nonzero(numbers < share)), len(photos) // 2)
   count = max(count, first_readable(photos, order) + 1)
   if count == len(photos):
     raise errors.InputError(
@@ -41,14 +43,41 @@ def split(
 
 
 def without(train: sources.Photos, held_out: sources.Photos) -> sources.Photos:
-  """Drops the training photos that are held-out files, or that those link to."""
-  root = listing.real_path(train.root).rstrip("/") + "/"
-  listed_root = listing.real_path(held_out.root).rstrip("/")
-  paths = (f"{listed_root}/{held_out.name(i)}" for i in range(len(held_out)))
-  shared = {
-    os.fsencode(path.removeprefix(root))
-    for listed in paths
-    for path in (listed, listing.real_path(listed))
-    if path.startswith(root)
-  }
-  return train.take(~np.isin(train.names, list(shared))) if shared else train
+  """Drops the held-out files from `train`, where one folder lies in the other."""
+  root, other = (listing.real_path(p.root).rstrip("/") + "/" for p in (train, held_out))
+  paths = (other + held_out.name(index) for index in range(len(held_out)))
+  shared = [os.fsencode(path[len(root) :]) for path in paths if path.startswith(root)]
+  return train.take(~np.isin(train.names, shared)) if shared else train
+
+
+class Copies:
+  """Recognises the bytes of a held-out photo under any other name.
+
+  Only held-out files of the same length as a training file are ever read for this.
+  """
+
+  def __init__(self, held_out: sources.Photos, lengths: np.ndarray):
+    order = np.argsort(lengths)
+    self._photos, self._lengths = held_out.take(order), lengths[order]
+    self._digests: dict[int, set[bytes]] = {}
+
+  def __contains__(self, encoded: bytes) -> bool:
+    length = len(encoded)
+    start, stop = np.searchsorted(self._lengths, [length, length + 1])
+    if start == stop:
+      return False
+    if length not in self._digests:
+      digests = set()
+      for index in range(start, stop):
+        with contextlib.suppress(sources.Unreadable):
+          digests.add(hashlib.sha256(self._photos.encoded(index)).digest())
+      self._digests[length] = digests
+    return hashlib.sha256(encoded).digest() in self._digests[length]
+
+  def cover(self, train: sources.Photos) -> bool:
+    """Whether every training photo tried is a copy."""
+    for index in train.spread(_PATIENCE):
+      with contextlib.suppress(sources.Unreadable):
+        if train.encoded(index) not in self:
+          return False
+    return True

@@ -18,13 +18,17 @@ Label = UInt8[np.ndarray, "h w"]
 Finder = Callable[[str], Label | None]  # a photo's name to its label, if it has one
 
 
+class Damaged(errors.InputError):
+  """One broken file, as opposed to labels of the wrong kind."""
+
+
 def decode(data: bytes, name: object) -> Label:
   """The stored numbers. Photo decoders would turn a palette's indices into colours."""
   try:
     image = Image.open(io.BytesIO(data))
     label = np.asarray(image)
   except (OSError, SyntaxError, Image.DecompressionBombError):
-    raise errors.InputError(f"the label {name} is damaged or not an image") from None
+    raise Damaged(f"the label {name} is damaged or not an image") from None
   if image.format == "JPEG":
     raise errors.InputError(
       f"the label {name} is a JPEG, which alters indices: use PNG"
@@ -57,18 +61,21 @@ def table(changes: dict[int, int], others: int | None = None) -> np.ndarray:
   return lookup.astype(np.uint8)
 
 
-def in_folder(folder: epath.Path) -> Finder | None:
-  """Finds the label of `a/b.jpg` as `a/b.jpg.png` or `a/b.png`; None if it is empty."""
+def in_folder(folder: epath.Path, photos: listing.Names) -> tuple[Finder, np.ndarray]:
+  """Finds the label of `a/b.jpg` as `a/b.jpg.png` or `a/b.png`.
+
+  Returns the finder, and which of `photos` have a label.
+  """
   names = listing.images(folder)
+  names = names[np.argsort(listing.stems(names), kind="stable")]
+  stems = listing.stems(names)
 
   def find(photo: str) -> Label | None:
     name = os.fsencode(photo)
     for stem in (name, name.rpartition(b".")[0]):
-      # "/" follows "." in ASCII, so this range holds the names that start "stem.".
-      bounds = np.array([stem + b".", stem + b"/"], names.dtype)
-      for found in names[slice(*np.searchsorted(names, bounds))]:
-        if found.rpartition(b".")[0] == stem:
-          return read(folder / os.fsdecode(found))
+      place = np.searchsorted(stems, np.array(stem, stems.dtype))
+      if place < len(stems) and stems[place] == stem:
+        return read(folder / os.fsdecode(names[place]))
     return None
 
-  return find if len(names) else None
+  return find, np.isin(photos, stems) | np.isin(listing.stems(photos), stems)

@@ -1,5 +1,6 @@
 """Tells from a folder's contents which layout it has, and reads it."""
 
+import dataclasses
 import importlib.resources
 import os
 
@@ -63,7 +64,7 @@ def _recognise(root: epath.Path, split: str) -> sources.Splits:
     if "train" in folders and (held_out := datasets.first(folders, *_HELD_OUT)):
       rule = f"the folders {folders['train'].name}/ and {held_out.name}/"
       return sources.Splits(_photos(folders["train"]), _photos(held_out), rule)
-    if _has_images_folder(folders):
+    if _has_images_folder(folders, has_images):
       return sources.Splits(_photos(inner), None, _UNSPLIT)
     if has_images or len(folders) != 1:
       break
@@ -71,17 +72,23 @@ def _recognise(root: epath.Path, split: str) -> sources.Splits:
   return sources.Splits(sources.from_files(root), None, _UNSPLIT)
 
 
-def _has_images_folder(folders: datasets.Folders) -> bool:
-  return "images" in folders and ("labels" in folders or "masks" in folders)
+def _has_images_folder(folders: datasets.Folders, has_images: bool) -> bool:
+  alone = len(folders) == 1 and not has_images
+  return "images" in folders and (alone or "labels" in folders or "masks" in folders)
 
 
 def _photos(folder: epath.Path) -> sources.Photos:
   """Those in `images/` if labels or masks lie beside it, and otherwise all."""
-  folders, _ = listing.children(folder)
-  if not _has_images_folder(folders):
+  folders, has_images = listing.children(folder)
+  if not _has_images_folder(folders, has_images):
     return sources.from_files(folder)
-  find_label = labels.in_folder(folders["labels"]) if "labels" in folders else None
-  return sources.from_files(folders["images"], find_label)
+  if "labels" not in folders:
+    return sources.from_files(folders["images"])
+  names = listing.images(folders["images"])
+  find_label, found = labels.in_folder(folders["labels"], names)
+  photos = sources.from_files(folders["images"], find_label, names)
+  lacking = names[~found]
+  return dataclasses.replace(photos, labelled=bool(found.any()), lacking=lacking)
 
 
 def _skimage() -> sources.Splits:
@@ -89,7 +96,8 @@ def _skimage() -> sources.Splits:
   root = epath.Path(str(importlib.resources.files("skimage") / "data"))
   train = [
     "brick.png", "camera.png", "coffee.png", "grass.png", "gravel.png",
-    "hubble_deep_field.jpg", "ihc.png", "motorcycle_left.png", "retina.jpg", "rocket.jpg",
+    "hubble_deep_field.jpg", "ihc.png", "motorcycle_left.png", "retina.jpg",
+    "rocket.jpg",
   ]  # fmt: skip
   return sources.Splits(
     sources.from_files(root, names=np.array(train, "S")),

@@ -12,13 +12,17 @@ from inpaint_jax.photos import files
 # Relative paths as fixed-width bytes: a million take some 50 MB and pickle at once.
 Names = np.ndarray
 
-_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found")
+
+
+def _reraise(error: OSError) -> None:
+  raise error
 
 
 def _entries(folder: str) -> Iterator[tuple[str, bool]]:
   """Each visible entry's name, and whether it is a folder."""
   if "://" in folder:
-    _, folders, others = next(iter(epath.Path(folder).walk()), (None, [], []))
+    _, folders, others = next(epath.Path(folder).walk(on_error=_reraise))
     yield from ((name.rstrip("/"), True) for name in folders)
     yield from ((name, False) for name in others)
   else:
@@ -75,12 +79,17 @@ def real_path(path: str) -> str:
   return path if "://" in path else os.path.realpath(path)
 
 
+def stems(names: Names) -> Names:
+  """Without their suffixes."""
+  return np.strings.rpartition(names, b".")[0] if len(names) else names
+
+
 def hashes(names: Names) -> np.ndarray:
   """A number in [0, 1) for each name, from its stem alone.
 
   Moving a photo, converting it or adding others does not change its number.
   """
-  stems = (name.rpartition(b"/")[2].rpartition(b".")[0] for name in names)
-  crc = np.fromiter(map(zlib.crc32, stems), np.uint32, len(names))
+  bare = (name.rpartition(b"/")[2].rpartition(b".")[0] for name in names)
+  crc = np.fromiter(map(zlib.crc32, bare), np.uint32, len(names))
   # A CRC is linear in its input; this odd factor scatters numbered series.
   return crc * np.uint32(2654435761) / 2**32

@@ -35,14 +35,16 @@ _LABELS_CHECKED = 16  # at the start; the rest are checked as they are read
 class Batches(Iterator[Batch]):
   """Prefetched batches. Names each unreadable photo once, and adds it to `skipped`."""
 
-  def __init__(self, batches: grain.MapDataset, processes: int, skipped: set[str]):
+  def __init__(
+    self, batches: grain.MapDataset, processes: int, skipped: dict[str, str]
+  ):
     self._iterator, self._skipped = workers.prefetch(batches, processes), skipped
 
   def __next__(self) -> Batch:
     batch = next(self._iterator)
-    for message in batch.pop("skipped"):
-      if message not in self._skipped:
-        self._skipped.add(message)
+    for path, message in batch.pop("skipped"):
+      if path not in self._skipped:
+        self._skipped[path] = message
         errors.report(f"skipped {message} ({len(self._skipped)} so far)", "warning")
     return batch
 
@@ -57,15 +59,16 @@ class Data:
   config: ml_collections.ConfigDict
   train: examples.Maker | None
   held_out: examples.Maker  # in a fixed shuffled order, so any first few are a sample
+  layout: str  # of the held-out photos
   rule: str
   chances: np.ndarray | None
-  skipped: set[str] = dataclasses.field(default_factory=set)
+  skipped: dict[str, str] = dataclasses.field(default_factory=dict)
 
   def require_training(self) -> examples.Maker:
     """A data set's validation part alone is enough to evaluate, but not to train."""
     if self.train is None:
       raise errors.InputError(
-        f"every photo of data.path is held out ({self.rule}), so none is left to train on"
+        f"every photo of data.path is held out ({self.rule}), so none can train"
       )
     return self.train
 
@@ -129,9 +132,10 @@ class Data:
       "eval_path": self.config.eval_path,
       "train_count": len(self.train.photos) if self.train else 0,
       "eval_count": len(self.held_out.photos),
+      "layout": self.layout,
       "split": self.rule,
       "eval_crop": self.held_out.transform.crop,
-      "skipped": sorted(self.skipped),
+      "skipped": sorted(self.skipped.values()),
     }
 
 
@@ -159,13 +163,11 @@ def load(config: ml_collections.ConfigDict, *, size: int, classes: int) -> Data:
   )
   masks.check(config.masks, size)
 
-  found = layouts.find(config.name, config.path, config.split)
-  train, scored = found.train, found
+  found = scored = layouts.find(config.name, config.path, config.split)
+  train, held_out, rule = found.train, found.held_out, found.rule
   if config.eval_path:
     scored = layouts.read(layouts.as_path(config.eval_path), config.split)
     held_out, rule = scored.held_out or scored.train, "data.eval_path is held out"
-  else:
-    held_out, rule = found.held_out, found.rule
   if train and held_out:
     train = holdout.without(train, held_out)
   elif train:
@@ -173,40 +175,66 @@ def load(config: ml_collections.ConfigDict, *, size: int, classes: int) -> Data:
     rule = f"a share of {config.holdout:g} is held out, chosen by file name"
   assert held_out  # a layout is never empty
 
-  def maker(
-    photos: sources.Photos, layout: str, how: augment.Augment
-  ) -> examples.Maker:
-    holdout.first_readable(photos, np.arange(len(photos)))
-    own = datasets.DATASETS.get(layout)
-    named = own or datasets.DATASETS.get(config.name)
-    merge = own.merges.get(classes) if own else None
-    mirror = named.mirrors.get(classes) if named else None
-    wanted = classes if photos.labelled else 0
-    return examples.Maker(photos, how, size, wanted, merge, mirror)
-
+  make = functools.partial(_maker, config.name, size, classes)
   held_out = held_out.take(held_out.stable_order())
-  scoring = maker(held_out, scored.layout, transform.for_evaluation())
+  scoring = make(held_out, scored.layout, transform.for_evaluation())
+  _has_labels(scoring)
   if not train:
-    return Data(config, None, scoring, rule, None)
-  training = maker(train, found.layout, transform)
-  if classes:
-    _check_labels(training)
+    return Data(config, None, scoring, scored.layout, rule, None)
+  training = make(train, found.layout, transform)
+  if classes and not _has_labels(training):
+    raise errors.InputError(
+      f"this model trains on segmentation labels, and found none for {train.root}: "
+      "put them in labels/ beside images/, named like the photos, or make them with "
+      "`inpaint-jax label PHOTO_DIR -o DIR`"
+    )
+  if held_out.measure:
+    copies = holdout.Copies(held_out, held_out.measure(held_out))
+    if copies.cover(train):
+      rule += "; the training photos are copies of those, so the scores mean nothing"
+      errors.report(rule, "warning")
+    else:
+      training = dataclasses.replace(training, copies=copies)
   chances = None
   if config.balance or config.weights:
     chances = balance.cumulative_chances(train.names, config.balance, config.weights)
-  return Data(config, training, scoring, rule, chances)
+  return Data(config, training, scoring, scored.layout, rule, chances)
 
 
-def _check_labels(maker: examples.Maker) -> None:
-  """Makes a few examples, so that missing or wrong labels show before training."""
+def _maker(
+  name: str,
+  size: int,
+  classes: int,
+  photos: sources.Photos,
+  layout: str,
+  transform: augment.Augment,
+) -> examples.Maker:
+  """Classes merge only in a data set's own layout; they swap in its name too."""
+  holdout.first_readable(photos, np.arange(len(photos)))
+  own = datasets.DATASETS.get(layout)
+  named = own or datasets.DATASETS.get(name)
+  merge = own.merges.get(classes) if own else None
+  mirror = named.mirrors.get(classes) if named else None
+  wanted = classes if photos.labelled else 0
+  return examples.Maker(photos, transform, size, wanted, merge, mirror)
+
+
+def _has_labels(maker: examples.Maker) -> bool:
+  """Makes a few examples, so that wrong labels show before any long work."""
   photos, found = maker.photos, False
-  for index in np.unique(np.linspace(0, len(photos) - 1, _LABELS_CHECKED, dtype=int)):
+  if not maker.classes:
+    return False
+  if photos.lacking is not None:
+    lacks = np.isin(photos.names, photos.lacking)
+    if lacks.any():
+      errors.report(
+        f"{lacks.sum()} of {len(photos)} photos in {photos.root} lack a label, such as "
+        f"{photos.name(int(lacks.argmax()))}; their segmentation is ignored",
+        "warning",
+      )
+    maker = dataclasses.replace(maker, photos=photos.take(~lacks))
+  for index in maker.photos.spread(min(_LABELS_CHECKED, len(maker.photos))):
     with contextlib.suppress(sources.Unreadable):
-      label = maker.crop(index, np.random.default_rng(0)).get("label")
-      found |= label is not None and bool((label != labels.IGNORE).any())
-  if not found:
-    raise errors.InputError(
-      f"this model trains on segmentation labels, and {photos.root} has none: put them "
-      "in labels/ beside images/, named like the photos, or make them with "
-      "`inpaint-jax label PHOTO_DIR -o DIR`"
-    )
+      label = maker.crop(index, np.random.default_rng(0))["label"]
+      found |= bool((label != labels.IGNORE).any())
+  return found

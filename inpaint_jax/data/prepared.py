@@ -4,6 +4,7 @@ import functools
 import io
 import json
 import os
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ from inpaint_jax import errors
 from inpaint_jax.data import datasets, labels, sources
 
 FORMAT_VERSION = 1
-MANIFEST = "inpaint_jax.json"  # the layout, the split rule and the skipped photos
+MANIFEST = "inpaint_jax.json"  # the layout, the split rule and counts
 
 _PICTURES = ("image", "image_left", "segmentation_label", "segmentation")
 
 
-def names_file(folder: epath.Path, split: str) -> epath.Path:
-  return folder / f"names-{split}.npy"
+def index_file(folder: epath.Path, split: str) -> epath.Path:
+  """Every photo's name, and its length in bytes: 0 if it was skipped."""
+  return folder / f"index-{split}.npz"
 
 
 def import_tfds() -> Any:
@@ -74,7 +76,7 @@ def _read_packed(folder: epath.Path) -> sources.Splits:
       f"release's {FORMAT_VERSION}: upgrade inpaint_jax"
     )
   parts = {
-    split: _packed_photos(folder, split, part["labelled"], part["skipped"])
+    split: _packed_photos(folder, split, part["labelled"])
     for split, part in manifest["splits"].items()
   }
   return sources.Splits(
@@ -82,31 +84,35 @@ def _read_packed(folder: epath.Path) -> sources.Splits:
   )
 
 
-def _packed_photos(
-  folder: epath.Path, split: str, labelled: bool, skipped: list[int]
-) -> sources.Photos:
+def _packed_photos(folder: epath.Path, split: str, labelled: bool) -> sources.Photos:
   """Skipped photos keep their place, so the order is that of the original folder."""
-  names = np.load(io.BytesIO(names_file(folder, split).read_bytes()))
-  packed = np.ones(len(names), bool)
-  packed[skipped] = False
-  rows = np.where(packed, np.cumsum(packed) - 1, -1).astype(np.int32)
+  path = index_file(folder, split)
+  try:
+    with np.load(io.BytesIO(path.read_bytes())) as index:
+      names, lengths = index["names"], index["lengths"]
+  except (ValueError, EOFError, zipfile.BadZipFile):
+    raise errors.InputError(f"{path} is damaged: prepare the data again") from None
+  places = np.cumsum(lengths > 0) - 1
   root = os.fspath(folder / split)
 
   def fetch(row: int, name: str, with_label: bool) -> tuple[bytes, labels.Label | None]:
-    if row < 0:
+    if not lengths[row]:
       raise sources.Unreadable(f"{root}/{name}: it could not be read when packed")
-    record = _record(folder, split, row)
+    record = _record(folder, split, int(places[row]))
     wanted = with_label and record["has_segmentation"]
     label = labels.decode(record["segmentation"], name) if wanted else None
     return record["image"], label
 
-  return sources.Photos(root, names, rows, fetch, labelled)
+  rows = np.arange(len(names), dtype=np.int32)
+  return sources.Photos(
+    root, names, rows, fetch, labelled, measure=lambda some: lengths[some.rows]
+  )
 
 
 def _record(folder: epath.Path, split: str, row: int) -> dict[str, Any]:
   try:
     return _records(os.fspath(folder), split)[row]
-  except (RuntimeError, IndexError) as error:
+  except (RuntimeError, IndexError, ValueError) as error:
     raise errors.InputError(f"{folder} is damaged or incomplete: {error}") from None
 
 

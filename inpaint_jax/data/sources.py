@@ -1,5 +1,6 @@
 """What every layout is read into: lists of photos that can be fetched one by one."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Callable
@@ -30,13 +31,21 @@ Fetch = Callable[[int, str, bool], tuple[bytes, labels.Label | None]]
 
 @dataclasses.dataclass(frozen=True)
 class Photos:
-  """Named photos under `root`. `rows` are their places in the original list."""
+  """Named photos under `root`.
+
+  Attributes:
+    rows: their places in the list that `fetch` and `measure` know.
+    lacking: photos that should have a label, as their neighbours do, and have none.
+    measure: gives the files' lengths, where that is cheap.
+  """
 
   root: str
   names: listing.Names
   rows: np.ndarray
   fetch: Fetch
   labelled: bool = False
+  lacking: listing.Names | None = None
+  measure: Callable[["Photos"], np.ndarray] | None = None
 
   def __len__(self) -> int:
     return len(self.names)
@@ -47,10 +56,22 @@ class Photos:
   def name(self, index: int) -> str:
     return os.fsdecode(self.names[index])
 
+  def where(self, index: int) -> str:
+    return f"{self.root}/{self.name(index)}"
+
+  def spread(self, count: int) -> np.ndarray:
+    """Up to `count` indices, from the first to the last."""
+    return np.unique(np.linspace(0, len(self) - 1, count, dtype=int))
+
+  def encoded(self, index: int) -> bytes:
+    return self.fetch(int(self.rows[index]), self.name(index), False)[0]
+
   def read(self, index: int, with_label: bool = False) -> Record:
-    name = self.name(index)
-    where = f"{self.root}/{name}"
-    encoded, label = self.fetch(int(self.rows[index]), name, with_label)
+    name, where = self.name(index), self.where(index)
+    try:
+      encoded, label = self.fetch(int(self.rows[index]), name, with_label)
+    except labels.Damaged as error:
+      raise Unreadable(f"{where}: {error}") from None
     try:
       photo = files.read(encoded, where, pixels_only=True)
     except errors.InputError as error:
@@ -87,4 +108,14 @@ def from_files(
     return encoded, find_label(name) if with_label and find_label else None
 
   rows = np.arange(len(names), dtype=np.int32)
-  return Photos(os.fspath(root), names, rows, fetch, find_label is not None)
+  base, labelled = os.fspath(root), find_label is not None
+  measure = None if "://" in base else _file_lengths
+  return Photos(base, names, rows, fetch, labelled, measure=measure)
+
+
+def _file_lengths(photos: Photos) -> np.ndarray:
+  lengths = np.zeros(len(photos), np.int64)
+  for index in range(len(photos)):
+    with contextlib.suppress(OSError):  # reading it will say what is wrong
+      lengths[index] = os.path.getsize(photos.where(index))
+  return lengths

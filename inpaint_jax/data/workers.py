@@ -7,6 +7,7 @@ import threading
 
 import grain
 import jax
+import pyvips
 
 _MOST = 24
 
@@ -32,6 +33,7 @@ def prefetch(batches: grain.MapDataset, processes: int) -> grain.DatasetIterator
 
 def _start_worker(index: int, total: int) -> None:
   jax.config.update("jax_platforms", "cpu")  # one process owns the accelerator
+  pyvips.concurrency_set(1)  # the workers already fill the cores
   if parent := multiprocessing.parent_process():
     # Schedulers and Ctrl-C signal the whole group, but the trainer needs its batches
     # until it has saved. So a worker ignores both, and ends when the trainer does.
