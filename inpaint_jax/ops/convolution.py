@@ -81,7 +81,7 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   return dx, correlate(x, g, forward)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=0)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _conv(at: Geometry, x: Array, kernel: Array) -> Array:
   cpu, default = functools.partial(_cpu, at), functools.partial(plain, at)
   return lax.platform_dependent(x, kernel, cpu=cpu, default=default)
