@@ -31,10 +31,7 @@ class Augment:
   color: float = 0.0
 
   def __post_init__(self) -> None:
-    if self.crop not in CROPS:
-      raise errors.InputError(
-        f"data.crop is {self.crop!r}, not one of {', '.join(CROPS)}"
-      )
+    errors.check_choice("data.crop", self.crop, CROPS)
     if len(self.scale) != 2 or not 0 < self.scale[0] <= self.scale[1] <= 1:
       raise errors.InputError(
         f"data.scale is {self.scale}, not (low, high) with 0 < low <= high <= 1"

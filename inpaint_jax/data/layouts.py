@@ -22,9 +22,7 @@ def as_path(path: str | os.PathLike[str]) -> epath.Path:
 
 def find(name: str, path: str, split: str) -> sources.Splits:
   """The photos that `data.name` and `data.path` stand for."""
-  known = ("folder", "skimage", *datasets.DATASETS)
-  if name not in known:
-    raise errors.InputError(f"data.name is {name!r}, not one of {', '.join(known)}")
+  errors.check_choice("data.name", name, ("folder", "skimage", *datasets.DATASETS))
   if name == "skimage" and not path:
     return _skimage()
   if name == "folder" and not path:
@@ -41,8 +39,7 @@ def find(name: str, path: str, split: str) -> sources.Splits:
 
 def read(root: epath.Path, split: str = "official") -> sources.Splits:
   """The photos under `root`. At least one of the two parts is not empty."""
-  if split not in SPLITS:
-    raise errors.InputError(f"data.split is {split!r}, not one of {', '.join(SPLITS)}")
+  errors.check_choice("data.split", split, SPLITS)
   if not root.is_dir():
     problem = "is a file, not a folder" if root.exists() else "does not exist"
     raise errors.InputError(f"the data folder {root} {problem}")
