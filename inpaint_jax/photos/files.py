@@ -1,15 +1,21 @@
 """Reads pictures, whatever their format, depth or orientation."""
 
+import contextlib
 import dataclasses
 import io
+import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyvips
 from jaxtyping import Shaped, UInt8
+from PIL import BmpImagePlugin, PngImagePlugin
 
 from inpaint_jax.errors import InputError
+from inpaint_jax.photos.metadata import Metadata
 
 SUFFIXES = frozenset(
   {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg"}
@@ -29,11 +35,13 @@ _LOADERS = (
   "gifload",
   "heif",
 )
-_DTYPES = {"uchar": "u1", "ushort": "u2", "float": "f4", "double": "f8"}
+DTYPES = {"uchar": "u1", "ushort": "u2", "float": "f4", "double": "f8"}
 _FORMATS = "JPEG, PNG, TIFF, WebP, HEIC, AVIF, GIF or BMP"
 
 # Each file is read once, so the operation cache would only hold on to memory.
 pyvips.cache_set_max(0)
+# libvips warns at length about a damaged file, which `read` reports in one line.
+logging.getLogger("pyvips").setLevel(logging.ERROR)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +50,11 @@ class Photo:
 
   Attributes:
     pixels: grey or RGB, then alpha if there is any; uint8, uint16 or floats.
-    metadata: the file's libvips header fields, as name: (GType, value).
+    metadata: its colour profile, EXIF and the like.
   """
 
   pixels: Shaped[np.ndarray, "h w c"]
-  metadata: dict[str, tuple[int, object]] = dataclasses.field(default_factory=dict)
+  metadata: Metadata = dataclasses.field(default_factory=Metadata)
 
   @property
   def shape(self) -> tuple[int, int]:
@@ -77,7 +85,7 @@ def to_depth(pixels: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
 
 def to_rgb(photo: Photo) -> UInt8[np.ndarray, "h w 3"]:
   colour = to_depth(photo.colour, np.uint8)
-  return np.ascontiguousarray(np.broadcast_to(colour, (*photo.shape, 3)))
+  return colour.repeat(3, 2) if colour.shape[2] == 1 else np.ascontiguousarray(colour)
 
 
 def read_rgb(file: File) -> UInt8[np.ndarray, "h w 3"]:
@@ -97,29 +105,38 @@ def read(file: File, name: str = "", *, pixels_only: bool = False) -> Photo:
   Raises:
     InputError: it is missing, damaged, too large or not one picture.
   """
-  name = name or ("the picture" if isinstance(file, bytes) else os.fspath(file))
-  try:
+  with naming(name or ("the picture" if isinstance(file, bytes) else os.fspath(file))):
     image = _open(file)
     check_size(image.width, image.height)
-    if not pixels_only:
-      _check_one_frame(image, file)
+    loader = str(_field(image, "vips-loader"))
+    if not pixels_only and (frames := _frames(image, file, loader)) > 1:
+      raise InputError(f"has {frames} frames or pages; save the one to fill on its own")
     if _field(image, "heif-compression") == "hevc":
       image = _decode_heic(image, file)
     if _field(image, "orientation") not in (None, 1):
       image = image.copy_memory().autorot()
     image = _to_grey_or_rgb(image)
-    pixels = np.frombuffer(image.write_to_memory(), _DTYPES[image.format])
+    pixels = np.frombuffer(image.write_to_memory(), DTYPES[image.format])
+    pixels = pixels.reshape(image.height, image.width, image.bands)
+    if pixels_only:
+      return Photo(pixels)
+    with _stream(file) as stream:
+      return Photo(pixels, Metadata.of(image, stream if "png" in loader else None))
+
+
+@contextlib.contextmanager
+def naming(name: str) -> Iterator[None]:
+  """Turns the faults of one file into an InputError that starts with its name."""
+  try:
+    yield
   except pyvips.Error as error:
     cause = (error.detail or error.message).strip().splitlines()[0]
-    raise InputError(
-      f"{name}: cannot be read, damaged or truncated ({cause})"
-    ) from None
+    message = f"cannot be read, damaged or truncated ({cause})"
+    raise InputError(f"{name}: {message}") from None
   except OSError as error:
     raise InputError(f"{name}: cannot be read ({error.strerror or error})") from None
   except InputError as error:
     raise InputError(f"{name}: {error}") from None
-  pixels = pixels.reshape(image.height, image.width, image.bands)
-  return Photo(pixels, {} if pixels_only else _header(image))
 
 
 def check_size(width: int, height: int) -> None:
@@ -128,7 +145,7 @@ def check_size(width: int, height: int) -> None:
     raise InputError(f"{width}x{height} is past the limit of {limit} megapixels")
 
 
-def _stream(file: File) -> io.BufferedIOBase:
+def _stream(file: File) -> IO[bytes]:
   return io.BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb")
 
 
@@ -161,33 +178,19 @@ def _field(image: pyvips.Image, name: str) -> object:
   return image.get(name) if image.get_typeof(name) else None
 
 
-def _header(image: pyvips.Image) -> dict[str, tuple[int, object]]:
-  fields = {}
-  for name in image.get_fields():
-    try:
-      fields[name] = image.get_typeof(name), image.get(name)
-    except (
-      UnicodeDecodeError
-    ):  # Text in a legacy encoding; the EXIF block still has it.
-      continue
-  return fields
-
-
-def _check_one_frame(image: pyvips.Image, file: File) -> None:
-  loader, frames = str(_field(image, "vips-loader")), image.get_n_pages()
-  if frames == 1 or loader.startswith("heif"):  # HEIF names its primary picture.
-    return
-  if loader.startswith("tiff") and 2 * _open(file, page=1).width <= image.width + 1:
-    return  # The other pages are previews.
-  raise InputError(
-    f"has {frames} frames or pages; save the one to fill as its own file"
-  )
+def _frames(image: pyvips.Image, file: File, loader: str) -> int:
+  frames = image.get_n_pages()
+  if loader.startswith("png"):  # libvips does not see that a PNG is animated.
+    with _stream(file) as stream, contextlib.suppress(SyntaxError, ValueError):
+      return PngImagePlugin.PngImageFile(stream).n_frames
+  if loader.startswith("tiff") and frames > 1:
+    previews = 2 * _open(file, page=1).width <= image.width + 1
+    return 1 if previews else frames
+  return 1 if loader.startswith("heif") else frames  # HEIF names its primary picture.
 
 
 def _decode_bmp(file: File) -> pyvips.Image:
   """The libvips wheel has no BMP reader."""
-  from PIL import BmpImagePlugin
-
   with _stream(file) as stream:
     try:
       bitmap = BmpImagePlugin.BmpImageFile(stream)
@@ -209,11 +212,8 @@ def _decode_heic(header: pyvips.Image, file: File) -> pyvips.Image:
       pixels = np.array(pillow_heif.open_heif(stream, convert_hdr_to_8bit=False))
     except (ValueError, EOFError, RuntimeError, SyntaxError) as error:
       raise OSError(f"damaged or truncated: {error}") from None
-  image = pyvips.Image.new_from_array(pixels).copy()
-  for name, (kind, value) in _header(header).items():
-    if name.startswith("exif-") or name.endswith("-data"):
-      image.set_type(kind, name, value)
-  return image
+  # libheif has turned the pixels upright, and `attach` resets the orientation.
+  return Metadata.of(header).attach(pyvips.Image.new_from_array(pixels), "heif")[0]
 
 
 def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
@@ -221,7 +221,7 @@ def _to_grey_or_rgb(image: pyvips.Image) -> pyvips.Image:
     image = _from_cmyk(image)
   elif image.interpretation in ("lab", "labq", "labs"):
     image = image.colourspace("rgb16" if image.format == "short" else "srgb")
-  if image.bands > 4 or image.format not in _DTYPES:
+  if image.bands > 4 or image.format not in DTYPES:
     raise InputError(
       f"{image.bands} channels of type {image.format} are unsupported; save it as grey "
       "or RGB, with or without alpha, in 8 bits, 16 bits or floats"

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Shaped
 
 from inpaint_jax.errors import InputError
-from inpaint_jax.photos import files
+from inpaint_jax.photos import files, resample
 from inpaint_jax.photos.files import Photo
 
 MAX_DILATE = 1000
@@ -23,12 +23,9 @@ def read_hole(
 ) -> Hole:
   """The hole of a mask file, scaled to `shape` if that is given and the aspect fits."""
   mask = files.read(file, pixels_only=True)
-  try:
+  with files.naming("the mask" if isinstance(file, bytes) else os.fspath(file)):
     hole = from_mask(mask, photo)
     return hole if shape is None else fit(hole, shape)
-  except InputError as error:
-    name = "the mask" if isinstance(file, bytes) else os.fspath(file)
-    raise InputError(f"{name}: {error}") from None
 
 
 def find(
@@ -115,7 +112,7 @@ def fit(hole: Hole, shape: tuple[int, int]) -> Bool[np.ndarray, "height width"]:
     if new < old:  # Any hole pixel counts, so that a thin line survives.
       hole = np.logical_or.reduceat(hole, np.arange(new) * old // new, axis)
     else:
-      hole = hole.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
+      hole = resample.nearest(hole, new, axis)
   return hole
 
 
