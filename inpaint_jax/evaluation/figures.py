@@ -54,9 +54,12 @@ def plot(report: Mapping[str, Any]) -> bytes:
       series = {"all": _points(report, name)}
     for label, points in series.items():
       colour = f"C{list(lines).index(label)}" if label in lines else "black"
-      handles[label] = axes.errorbar(*points.T, marker="o", capsize=3, color=colour)
+      bars = axes.errorbar(*points.T, marker="o", capsize=3, color=colour)
+      handles[label] = bars.lines[0]
     axes.set_xlim(0, min(axes.get_xlim()[1] + 0.05, 1))
-  labels = [label.replace("$", r"\$") for label in handles]
+  labels = [
+    label.encode(errors="replace").decode().replace("$", r"\$") for label in handles
+  ]
   page.legend(
     handles.values(),
     labels,

@@ -4,9 +4,10 @@ import collections
 import concurrent.futures
 import dataclasses
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -73,15 +74,11 @@ def score(
         faults.append(str(error))
         tell(faults[-1])
 
-  totals, examples = Tally(scorer.names), []
+  totals = Tally(scorer.names)
+  examples: list[figures.Example] = []
   count = changed_outside = 0
   sizes: set[tuple[int, ...]] = set()
-  for batch in _batches(readable(), batch_size):
-    rows = batch + batch[-1:] * (-len(batch) % jax.device_count())
-    arrays = {
-      "image": np.stack([row.truth for row in rows]),
-      "samples": np.stack([row.filled[None] for row in rows]),
-    }
+  for batch, arrays in _batches(readable(), scorer, batch_size):
     scores = sharding.to_host(scorer(sharding.global_batch(arrays)))
     for i, row in enumerate(batch):
       ratio = None if row.hole is None else np.count_nonzero(row.hole) / row.hole.size
@@ -90,7 +87,7 @@ def score(
       if len(examples) * len(cases) <= count * figures.EXAMPLES:  # Evenly spread.
         examples.append(figures.example(row.truth, row.filled[None], row.hole))
       count += 1
-    sizes.add(batch[0].truth.shape[:2])
+      sizes.add(row.truth.shape[:2])
   if not count:
     raise InputError(
       f"no picture in {folders.filled} could be scored against {folders.truth}"
@@ -128,6 +125,8 @@ def _match(folders: Folders) -> tuple[list[_Case], list[str]]:
     pairs.by_photo(truths, masks or {}),
   )
 
+  # A subfolder names a mask type.
+  default_kind = folders.masks.resolve().name if folders.masks else None
   cases, faults = [], []
   for photo, truth in truths.items():
     if photo not in fills_of:
@@ -140,8 +139,7 @@ def _match(folders: Folders) -> tuple[list[_Case], list[str]]:
       elif not mask:
         faults.append(f"{filled[0]}: no mask of that name in {folders.masks}")
       else:
-        folder = PurePosixPath(name).parent.parts[:1]
-        kind = folders.masks and (folder[0] if folder else folders.masks.resolve().name)
+        kind = name.partition("/")[0] if "/" in name and default_kind else default_kind
         cases.append(_Case(truth[0], filled[0], mask[0], kind))
   faults += [
     f"{path}: no picture of that name in {folders.truth}"
@@ -203,11 +201,22 @@ def _ahead(
     yield from pending
 
 
-def _batches(rows: Iterable[_Loaded], batch_size: int) -> Iterator[list[_Loaded]]:
-  """Runs of pictures of one size; with no `batch_size`, fewer the larger they are."""
-  for (height, width, _), same in itertools.groupby(rows, lambda row: row.truth.shape):
-    each = min(max(_PIXELS_PER_DEVICE // (height * width), 1), 8)
-    while batch := list(
-      itertools.islice(same, batch_size or each * jax.device_count())
-    ):
-      yield batch
+def _batches(
+  rows: Iterable[_Loaded], scorer: Scorer, batch_size: int
+) -> Iterator[tuple[list[_Loaded], dict[str, np.ndarray]]]:
+  """Runs of pictures that share a frame; by default, fewer the larger they are."""
+  devices = jax.device_count()
+  most = 1 if jax.default_backend() == "cpu" else 8  # A CPU gains nothing from more.
+  for frame, run in itertools.groupby(
+    rows, lambda r: scorer.padded(*r.truth.shape[:2])
+  ):
+    each = min(max(_PIXELS_PER_DEVICE // math.prod(frame), 1), most)
+    while batch := list(itertools.islice(run, batch_size or each * devices)):
+      # Rounded up to a power of two on each device, as every length is compiled anew.
+      length = devices << ((len(batch) - 1) // devices).bit_length()
+      truth, filled = np.zeros((2, length, *frame, 3), np.uint8)
+      inside = np.zeros((length, *frame), bool)
+      for i, row in enumerate(batch):
+        place = i, *map(slice, row.truth.shape[:2])
+        truth[place], filled[place], inside[place] = row.truth, row.filled, True
+      yield batch, {"image": truth, "samples": filled[:, None], "inside": inside}

@@ -8,27 +8,30 @@ from jaxtyping import Array, Bool, Float, Integer, Shaped
 SSIM_WINDOW = 11
 _SSIM_SIGMA = 1.5
 
+Pictures = Shaped[Array, "b h w 3"]
+# Where each picture lies, if it has been padded below and to the right.
+Inside = Bool[Array, "b h w"] | None
+
 
 def psnr(
-  truth: Shaped[Array, "b h w 3"], filled: Shaped[Array, "b h w 3"]
+  truth: Pictures, filled: Pictures, inside: Inside = None
 ) -> Float[Array, " b"]:
   """In dB, over the whole picture; infinite where the two are the same."""
-  error = jnp.mean(_difference(truth, filled) ** 2, (1, 2, 3))
+  error = (_difference(truth, filled) ** 2).mean(3).mean((1, 2), where=inside)
   return 10 * jnp.log10(255.0**2 / error)
 
 
-def l1(
-  truth: Shaped[Array, "b h w 3"], filled: Shaped[Array, "b h w 3"]
-) -> Float[Array, " b"]:
+def l1(truth: Pictures, filled: Pictures, inside: Inside = None) -> Float[Array, " b"]:
   """The mean absolute error, as a share of the full range."""
-  return jnp.mean(jnp.abs(_difference(truth, filled)), (1, 2, 3)) / 255
+  return jnp.abs(_difference(truth, filled)).mean(3).mean((1, 2), where=inside) / 255
 
 
 def ssim(
-  truth: Shaped[Array, "b h w 3"], filled: Shaped[Array, "b h w 3"]
+  truth: Pictures, filled: Pictures, inside: Inside = None
 ) -> Float[Array, " b"]:
   """Wang et al. 2004, eq. 13, wherever the window lies wholly inside the picture."""
   c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+  whole = None if inside is None else inside[:, SSIM_WINDOW - 1 :, SSIM_WINDOW - 1 :]
 
   def shortfall(pair: tuple[Array, Array]) -> Array:
     # Sums and differences need four blurs, not five, and lose less to cancellation.
@@ -38,7 +41,7 @@ def ssim(
     spread, gap_spread = total2 - total**2, gap2 - gap**2
     luminance = 1 - 2 * gap**2 / ((total + 255) ** 2 + gap**2 + 2 * c1)
     structure = 1 - 2 * gap_spread / (spread + gap_spread + 2 * c2)
-    return jnp.mean(1 - luminance * structure, (1, 2))
+    return jnp.mean(1 - luminance * structure, (1, 2), where=whole)
 
   # One channel at a time, to bound the memory that a large photo takes. Averaging
   # the shortfall from one makes an untouched picture score exactly one.

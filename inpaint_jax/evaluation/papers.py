@@ -12,7 +12,7 @@ class Paper(NamedTuple):
   source: str
   data: str
   figures: dict[str, dict[str, float]]  # By our nearest protocol, then by metric.
-  count: int | None = None
+  images: int | None = None
 
 
 def _transinpaint(lpips: float, fid: float, ssim: float) -> dict[str, dict[str, float]]:
@@ -32,7 +32,7 @@ PAPERS = {
     _TRANSINPAINT, "places2", _transinpaint(0.104, 8.05, 0.884)
   ),
   "transinpaint/imagenet": Paper(
-    _TRANSINPAINT, "imagenet", _transinpaint(0.115, 9.93, 0.834), count=1000
+    _TRANSINPAINT, "imagenet", _transinpaint(0.115, 9.93, 0.834), images=1000
   ),
   "mmt/celeba": Paper(
     "MMT, Tables 1 and 5",
@@ -48,13 +48,13 @@ PAPERS = {
     "MMT, Table 2",
     "ost",
     {"center": _mmt(21.84, 0.77, 40.15), "irregular": _mmt(23.15, 0.82, 35.77)},
-    count=300,
+    images=300,
   ),
   "mmt/cityscapes": Paper(
     "MMT, Table 2",
     "cityscapes",
     {"center-96": _mmt(26.13, 0.88, 17.52), "irregular": _mmt(20.43, 0.79, 33.45)},
-    count=500,
+    images=500,
   ),
 }
 _UNSTATED = {
@@ -78,10 +78,10 @@ def compare(key: str, report: Mapping[str, Any]) -> dict[str, Any]:
     general.append("other data")
   if protocol["size"] != _SIZE:
     general.append(f"{protocol['size']} px, not {_SIZE}")
-  if paper.count not in (None, report["count"]):
-    general.append(f"{report['count']} images, not {paper.count}")
+  if paper.images not in (None, report["count"]):
+    general.append(f"{report['count']} images, not {paper.images}")
   elif (
-    report["count"] < (held_out := protocol["data"]["eval_count"]) and not paper.count
+    report["count"] < (held_out := protocol["data"]["eval_count"]) and not paper.images
   ):
     general.append(f"{report['count']} of {held_out} images")
 

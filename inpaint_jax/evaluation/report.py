@@ -1,8 +1,10 @@
 """One report, as JSON, Markdown and pictures."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from etils import epath
@@ -26,13 +28,20 @@ class Files(NamedTuple):
     return cls(path, *(path.parent / (path.stem + ending) for ending in endings))
 
   def check_free(self) -> None:
-    """Only an earlier report, or an empty file, may be replaced."""
+    """For local files. Only an earlier report, or an empty file, may be replaced."""
     if self.json in self[1:]:
       raise InputError(f"{self.json} is the Markdown's name; give a name in .json")
-    ours = _is_report(self.json)
-    for path in self:
-      if path.exists() and (path.is_dir() or (path.stat().length and not ours)):
+    for path in map(Path, self):
+      if not os.path.lexists(path):
+        continue
+      plain = path.is_file() and not path.is_symlink()
+      if not plain or (path.stat().st_size and not _is_report(self.json)):
         raise InputError(f"{path} exists and is no earlier report; choose another name")
+    folder = next(p for p in Path(self.json).absolute().parents if p.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+      raise InputError(
+        f"{self.json} cannot be written, as {folder} is no writable folder"
+      )
 
 
 def build(totals: tally.Tally, scorer: Scorer, protocol: Mapping[str, Any]) -> Report:

@@ -71,7 +71,7 @@ def evaluate(
       fill = _compiled_fill(model, config.samples, bool(classes))
       batch, facts = fill(variables, sharding.global_batch(rows), np.uint32(seed))
       scores, facts = sharding.to_host((score(batch, classes), facts))
-      valid = np.flatnonzero(facts["valid"])
+      valid = np.flatnonzero(facts["valid"]).tolist()
       if not facts["finite"][valid].all():
         raise InputError(f"the model of step {step} gives NaN or infinite pixels")
       for row in valid:

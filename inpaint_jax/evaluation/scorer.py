@@ -52,6 +52,11 @@ class Scorer:
     """The pinned SHA-256 of each published file behind the scores."""
     return {s.name: s.sha256 for network in self._weights for s in _SOURCES[network]}
 
+  def padded(self, height: int, width: int) -> tuple[int, int]:
+    """A frame that many sizes share, to save compiling. Networks allow no padding."""
+    step = 1 if self._weights else 64
+    return height + -height % step, width + -width % step
+
   def check_size(self, height: int, width: int) -> None:
     size = f"{width}x{height} px"
     if height * width > MAX_PIXELS:
@@ -73,7 +78,7 @@ class Scorer:
     Args:
       batch: "image" (uint8 [b h w 3]) and "samples" (uint8 [b n h w 3]), of which the
         first is scored. With n > 1 also "hole"; with `classes` also "hole", "label"
-        and "segmentation" ([b h w]).
+        and "segmentation" ([b h w]). In a `padded` frame, also "inside".
       classes: how many segmentation classes there are, or 0 for no mIoU.
     """
     return _compiled(self.names, classes)(self._device_weights, dict(batch))
@@ -91,7 +96,8 @@ def load(
     "lpips": lambda: lpips.load(files.lpips, files.vgg),
     "inception": lambda: inception.load(files.inception),
   }
-  weights, missing = {}, {}
+  weights = {}
+  missing: dict[str, str] = {}
   for network, loader in loaders.items():
     if users := [name for name in names if catalog.METRICS[name].network == network]:
       try:
@@ -116,13 +122,14 @@ def _measure(
   def perceptual(x: jax.Array, y: jax.Array) -> jax.Array:
     return lpips.distance(weights["lpips"], *map(pictures.from_uint8, (x, y)))
 
-  pairwise = {
-    "psnr": metrics.psnr,
-    "ssim": metrics.ssim,
-    "l1": metrics.l1,
-    "lpips": perceptual,
+  of_pixels = {"psnr": metrics.psnr, "ssim": metrics.ssim, "l1": metrics.l1}
+  scores = {
+    name: metric(truth, filled, batch.get("inside"))
+    for name, metric in of_pixels.items()
+    if name in names
   }
-  scores = {name: fn(truth, filled) for name, fn in pairwise.items() if name in names}
+  if "lpips" in weights:
+    scores["lpips"] = perceptual(truth, filled)
   if "inception" in weights:
     sides = [
       inception.features(weights["inception"], pictures.from_uint8(x))
@@ -133,7 +140,7 @@ def _measure(
     mean = jnp.round(samples.astype(jnp.float32).sum(1) / samples.shape[1])
     scores["psnr_of_mean"] = metrics.psnr(truth, mean)
     scores["diversity"] = metrics.diversity(samples, batch["hole"])
-  if several and "lpips" in names:
+  if several and "lpips" in weights:
     in_turn = samples.swapaxes(0, 1)
     gaps = jax.lax.map(lambda pair: perceptual(*pair), (in_turn[1:], in_turn[:-1]))
     scores["diversity_lpips"] = gaps.mean(0)

@@ -168,7 +168,7 @@ def _shapes() -> convert.Shapes:
 
 
 def _convert(state: convert.StateDict) -> convert.Weights:
-  weights = {}
+  weights: convert.Weights = {}
   for name in {key.rpartition(".")[0] for key in _shapes()}:
     weights |= state.folded(name, f"{name}.conv", f"{name}.bn", _EPSILON)
   state.finish(unused=("fc.",))

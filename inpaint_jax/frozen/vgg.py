@@ -59,14 +59,14 @@ def features(
 
 def _shapes() -> convert.Shapes:
   outputs = [w for w, depth in zip(WIDTHS, _DEPTHS, strict=True) for _ in range(depth)]
-  shapes = {}
+  shapes: convert.Shapes = {}
   for name, i, o in zip(_CONVS, [3, *outputs[:-1]], outputs, strict=True):
     shapes |= convert.layer_shapes(name, 3, 3, i, o)
   return shapes
 
 
 def _convert(state: convert.StateDict) -> convert.Weights:
-  weights = {}
+  weights: convert.Weights = {}
   for name in _CONVS:
     weights |= state.layer(name, f"features.{LAYERS.index(name)}")
   state.finish(unused=("pre_logits.", "head."))
