@@ -2,14 +2,18 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
+import sys
 import threading
+from pathlib import Path
 
 import grain
 import jax
 import pyvips
 
 _MOST = 24
+_SHARED_MEMORY = Path("/dev/shm")
 
 
 def count(requested: int) -> int:
@@ -28,6 +32,10 @@ def prefetch(batches: grain.MapDataset, processes: int) -> grain.DatasetIterator
     return iter(batches.to_iter_dataset(grain.ReadOptions(2, prefetch_buffer_size=4)))
   options = grain.MultiprocessingOptions(processes, per_worker_buffer_size=2)
   serial = batches.to_iter_dataset(grain.ReadOptions(0, prefetch_buffer_size=0))
+  if _SHARED_MEMORY.is_dir() and shutil.disk_usage(_SHARED_MEMORY).total < 2**31:
+    # Docker gives 64 MB, and a worker that overfills it dies of SIGBUS. Use pipes.
+    never = grain.experimental.DatasetOptions(min_shm_size=sys.maxsize)
+    serial = grain.experimental.WithOptionsIterDataset(serial, never)
   return iter(serial.mp_prefetch(options, worker_init_fn=_start_worker))
 
 

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import types
 
+import grain
 import numpy as np
 import psutil
 import pytest
@@ -56,6 +58,17 @@ def test_worker_processes_change_nothing(folder, load, train, capsys):
   batches = train(in_processes, start_step=1)
   assert capsys.readouterr().err.count("broken.jpg") == 1
   np.testing.assert_equal(batches, train(load(folder, workers=0, **HARD), start_step=1))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs /dev/shm")
+@pytest.mark.parametrize(("total", "shared"), [(2**26, False), (2**34, True)])
+def test_small_shared_memory_is_left_alone(folder, load, monkeypatch, total, shared):
+  monkeypatch.setattr("shutil.disk_usage", lambda _: types.SimpleNamespace(total=total))
+  batches = load(folder, workers=2).train_batches(batch_size=2, seed=0)
+  image = next(batches)["image"]
+  assert isinstance(image, grain.multiprocessing.SharedMemoryArray) == shared
+  batches.close()
 
 
 def test_an_epoch_shows_each_photo_once_in_a_new_order(folder, load, train):
