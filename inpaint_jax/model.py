@@ -44,6 +44,12 @@ def architecture(section: Mapping[str, Any]) -> dict[str, Any]:
   return {name: section[name] for name in used}
 
 
+def stage_names(section: Mapping[str, Any]) -> list[str]:
+  """The stages that train a model, in order. They name its checkpoint folders."""
+  last = "texture" if section["generator"] == "tenet" else section["generator"]
+  return [last] if section["prior"] == "none" else ["prior", last]
+
+
 @dataclasses.dataclass(frozen=True)
 class Model:
   size: int

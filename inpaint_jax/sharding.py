@@ -39,24 +39,25 @@ def global_batch(batch: Any) -> Any:
   return jax.tree.map(lambda x: jax.make_array_from_process_local_data(split, x), batch)
 
 
+def place(tree: Any, shardings: Any) -> Any:
+  """Puts arrays that every host holds whole on the devices, with no traffic."""
+
+  def put(x: Any, sharding: NamedSharding) -> jax.Array:
+    return jax.make_array_from_process_local_data(sharding, np.array(x), np.shape(x))
+
+  return jax.tree.map(put, tree, shardings)
+
+
 def replicate(tree: Any) -> Any:
-  """Puts arrays that every host holds whole on every device."""
-  whole = replicated()
-
-  def put(x: Any) -> jax.Array:
-    if isinstance(x, jax.Array) and not x.is_fully_addressable:
-      return jax.device_put(x, whole)
-    return jax.make_array_from_process_local_data(whole, np.asarray(x), np.shape(x))
-
-  return jax.tree.map(put, tree)
+  return place(tree, jax.tree.map(lambda _: replicated(), tree))
 
 
 def to_host(tree: Any) -> Any:
   """Whole NumPy copies on every host. Every host must call it."""
 
   def fetch(x: Any) -> np.ndarray:
-    if isinstance(x, jax.Array) and not x.is_fully_addressable:
+    if isinstance(x, jax.Array) and not (x.is_fully_addressable or x.is_fully_replicated):
       return multihost_utils.process_allgather(x, tiled=True)
-    return np.asarray(x)
+    return np.array(x)
 
   return jax.tree.map(fetch, tree)

@@ -19,3 +19,25 @@ def shared():
   if not folder.is_dir():
     pytest.skip("needs the reference material in ../shared")
   return folder
+
+
+def _model_folder(folder, name):
+  from toys import random_variables, tiny
+
+  from inpaint_jax.model import Model
+  from inpaint_jax.storage import folders, formats
+
+  section = tiny(name).model.to_dict()
+  weights = formats.flatten(random_variables(Model.build(section)))
+  folders.save_model(folder, folders.describe(section, {}), weights)
+  return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_mmt(tmp_path_factory):
+  return _model_folder(tmp_path_factory.mktemp("mmt"), "mmt_celeba")
+
+
+@pytest.fixture(scope="session")
+def tiny_transinpaint(tmp_path_factory):
+  return _model_folder(tmp_path_factory.mktemp("transinpaint"), "celeba")

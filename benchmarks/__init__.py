@@ -1,0 +1,1 @@
+"""Speed, memory and agreement between devices. See docs/performance.md."""

@@ -1,0 +1,106 @@
+"""Each fast path against the plain form, for values and gradients."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from inpaint_jax import ops
+
+NHWC = ("NHWC", "HWIO", "NHWC")
+
+
+def assert_same(fast, plain, *shapes, tolerance=2e-5):
+  rng = np.random.default_rng(0)
+  inputs = [rng.standard_normal(shape, np.float32) for shape in shapes]
+  cotangent = rng.standard_normal(jax.eval_shape(plain, *inputs).shape, np.float32)
+
+  def with_gradients(function):
+    def both(*inputs):
+      y, pull = jax.vjp(function, *inputs)
+      return y, *pull(cotangent)
+
+    return jax.jit(both)(*inputs)
+
+  for got, wanted in zip(with_gradients(fast), with_gradients(plain), strict=True):
+    np.testing.assert_allclose(got, wanted, atol=tolerance * np.abs(wanted).max())
+
+
+def reference(x, kernel, stride=1, dilation=1, padding=None, **more):
+  pads = padding or [dilation * (k - 1) // 2 for k in kernel.shape[:2]]
+  pads, strides, dilations = [(p, p) for p in pads], (stride,) * 2, (dilation,) * 2
+  return lax.conv_general_dilated(
+    x, kernel, strides, pads, rhs_dilation=dilations, dimension_numbers=NHWC, **more
+  )
+
+
+@pytest.mark.parametrize(
+  ("image", "kernel", "options"),
+  [
+    ((2, 9, 11, 5), (3, 3, 5, 20), {}),
+    ((2, 9, 11, 5), (3, 3, 5, 7), {"dilation": 3}),
+    ((1, 13, 10, 3), (7, 7, 3, 8), {"stride": 2}),
+    ((2, 8, 9, 4), (4, 4, 4, 6), {"stride": 2}),
+    ((2, 8, 9, 4), (4, 4, 4, 1), {}),
+    ((1, 12, 9, 20), (7, 7, 20, 3), {}),
+    ((1, 7, 9, 4), (1, 7, 4, 4), {}),
+    ((1, 7, 9, 4), (1, 1, 4, 6), {"stride": 2}),
+    ((1, 33, 35, 128), (3, 3, 128, 128), {}),
+    ((1, 38, 37, 128), (3, 3, 128, 130), {"dilation": 3, "padding": (0, 0)}),
+    ((1, 67, 70, 64), (7, 7, 64, 64), {}),
+  ],
+)
+def test_conv(image, kernel, options):
+  fast, plain = (functools.partial(f, **options) for f in (ops.conv, reference))
+  assert_same(fast, plain, image, kernel)
+
+
+def test_conv_transpose():
+  plain = functools.partial(reference, padding=(2, 2), lhs_dilation=(2, 2))
+  assert_same(ops.conv_transpose, plain, (2, 5, 7, 3), (4, 4, 3, 6))
+
+
+def test_conv_mean():
+  def plain(x, kernel):
+    return reference(x, kernel).mean((1, 2))
+
+  assert_same(ops.conv_mean, plain, (2, 5, 7, 3), (3, 3, 3, 6))
+
+
+def test_depthwise():
+  def plain(x, kernel):
+    return reference(x, kernel[:, :, None], feature_group_count=4)
+
+  fast = functools.partial(ops.depthwise, padding=(1, 1))
+  assert_same(fast, plain, (2, 5, 7, 4), (3, 3, 4))
+
+
+def test_doubling_is_bilinear():
+  def plain(x):
+    return jax.image.resize(x, (2, 10, 14, 3), "bilinear")
+
+  assert_same(lambda x: ops.resize(x, (10, 14)), plain, (2, 5, 7, 3))
+
+
+def test_max_pool():
+  def plain(x):
+    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+
+  assert_same(ops.max_pool, plain, (2, 7, 8, 3))
+
+
+@pytest.mark.parametrize("tokens", [9, 601, 1536])
+def test_attention(tokens):
+  count = jnp.array([tokens, tokens - 4])
+  fast = functools.partial(ops.attention, key_count=count)
+  plain = functools.partial(jax.nn.dot_product_attention, key_value_seq_lengths=count)
+  assert_same(fast, plain, *[(2, tokens, 2, 8)] * 3)
+
+
+def test_a_bfloat16_bias_gradient_counts_every_pixel():
+  x = jnp.ones((1, 128, 128, 1), jnp.bfloat16)
+  gradient = jax.grad(lambda b: ops.add_bias(x, b).sum(dtype=jnp.float32))(jnp.zeros(1))
+  assert gradient == 128 * 128
