@@ -31,7 +31,9 @@ def _seconds(workload: Workload, repeats: int = 1) -> float:
   return (time.perf_counter() - began) / repeats
 
 
-def measure(builders: Mapping[str, Callable[[], Workload]], rounds: int) -> dict[str, Row]:
+def measure(
+  builders: Mapping[str, Callable[[], Workload]], rounds: int
+) -> dict[str, Row]:
   """Medians over rounds in which every workload takes its turn, so drift hits all."""
 
   def build(name: str) -> tuple[Workload, float]:
@@ -88,7 +90,11 @@ def main() -> None:
     if any(fnmatch.fnmatch(name, pattern) for pattern in ["matmul", *args.patterns])
   }
   rows = measure(builders, args.rounds)
-  machine = {"device": jax.devices()[0].device_kind, "jax": jax.__version__, "batch": batch}
+  machine = {
+    "device": jax.devices()[0].device_kind,
+    "jax": jax.__version__,
+    "batch": batch,
+  }
   print(machine)
   show(rows)
   if args.json:

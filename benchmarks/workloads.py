@@ -82,7 +82,9 @@ def training(config: ConfigDict, stage: int) -> tuple[Any, step.State, tuple]:
   state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
   state = state._replace(params=seeded(shapes.params), stats=seeded(shapes.stats))
   frozen = {name: variables[name] for name in ("palette", "detr") if name in variables}
-  frozen, key = sharding.replicate((frozen | {"vgg": vgg.random(0)}, np.zeros(2, np.uint32)))
+  frozen, key = sharding.replicate(
+    (frozen | {"vgg": vgg.random(0)}, np.zeros(2, np.uint32))
+  )
   batch = sharding.global_batch(batch_of(task.batch_size, task.size, config.data.masks))
   train_step = step.compile_step(task, config, state, sharding.mesh())
   return train_step, sharding.replicate(state), (frozen, batch, key, tasks.Phase())
@@ -99,7 +101,9 @@ def train(name: str, stage: int, precision: str, batch_size: int) -> Workload:
     state, metrics = compiled(state, *arguments[:-1])
     return metrics
 
-  return Workload(run, batch_size, flops, compiled.memory_analysis().peak_memory_in_bytes)
+  return Workload(
+    run, batch_size, flops, compiled.memory_analysis().peak_memory_in_bytes
+  )
 
 
 def fill(name: str, precision: str, **overrides: Any) -> Workload:
@@ -117,7 +121,9 @@ def forward(name: str, precision: str, batch_size: int, **overrides: Any) -> Wor
   image = np.float32(batch["image"] / 127.5 - 1)
   arguments = jax.device_put((variables_of(model), image, batch["hole"], keys))
   function = runtime.jit(model.fill)
-  return Workload(lambda: function(*arguments), batch_size, _flops(function, *arguments))
+  return Workload(
+    lambda: function(*arguments), batch_size, _flops(function, *arguments)
+  )
 
 
 def sample(sampler: str, precision: str) -> Workload:

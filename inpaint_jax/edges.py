@@ -19,7 +19,9 @@ def _separable(x: Array, down: np.ndarray, across: np.ndarray, pad: int = 0) -> 
 def _shifted(x: Array, dy: int, dx: int) -> Array:
   """Each pixel's neighbour at (dy, dx), and zero beyond the border."""
   _, h, w = x.shape
-  return jnp.pad(x, ((0, 0), (1, 1), (1, 1)))[:, 1 + dy : 1 + dy + h, 1 + dx : 1 + dx + w]
+  return jnp.pad(x, ((0, 0), (1, 1), (1, 1)))[
+    :, 1 + dy : 1 + dy + h, 1 + dx : 1 + dx + w
+  ]
 
 
 def _ridges(gy: Array, gx: Array, magnitude: Array) -> Array:

@@ -89,7 +89,11 @@ class _Translation:
         self.conv(f"{ours}.{part}", f"{theirs}.{part}_embedding", dense=True)
       self.adn(f"{ours}.fuse_attention", f"{theirs}.denorm_1")
       self.adn(f"{ours}.fuse_forward", f"{theirs}.denorm_2")
-      for part, name in {"scale": "scale.0", "hidden": "bias.0", "shift": "bias.2"}.items():
+      for part, name in {
+        "scale": "scale.0",
+        "hidden": "bias.0",
+        "shift": "bias.2",
+      }.items():
         self.conv(f"{ours}.{part}", f"{theirs}.{name}")
 
   def heads(self) -> None:
@@ -106,7 +110,9 @@ class _Translation:
       self.conv(f"{branch}_out.out", f"{short}_projector.out")
 
 
-def translate(checkpoint: Mapping[str, Any], source: str) -> tuple[dict[str, Any], Flat]:
+def translate(
+  checkpoint: Mapping[str, Any], source: str
+) -> tuple[dict[str, Any], Flat]:
   """`checkpoint` is the authors' whole file, or only the generator's state dict."""
   generator = checkpoint.get("generator", checkpoint)
   tensors = {

@@ -60,4 +60,6 @@ def hidden_class(whole: Instances, hole: Bool[Array, "b h w"]) -> Int[Array, " b
   covered = (ops.einsum("bnh,bhw->bnw", rows, hole) * columns).sum(-1)
   hidden = whole.kept & (2 * covered >= jnp.maximum(rows.sum(-1) * columns.sum(-1), 1))
   largest = jnp.where(hidden, covered, -1).argmax(1, keepdims=True)
-  return jnp.where(hidden.any(1), jnp.take_along_axis(whole.classes, largest, 1)[:, 0], NONE)
+  return jnp.where(
+    hidden.any(1), jnp.take_along_axis(whole.classes, largest, 1)[:, 0], NONE
+  )

@@ -38,7 +38,9 @@ def gram(features: Float[Array, "b h w c"]) -> Float[Array, "b c c"]:
   return ops.einsum("bni,bnj->bij", flat, flat, wide=True) / flat[0].size
 
 
-def commitment(latent: Float[Array, "b h w c"], target: Float[Array, "b h w c"]) -> Scalar:
+def commitment(
+  latent: Float[Array, "b h w c"], target: Float[Array, "b h w c"]
+) -> Scalar:
   """Eq. 9, on standardised features so that shrinking them cannot satisfy it."""
   a, b = (ops.standardize(x, (1, 2)) for x in (latent, jax.lax.stop_gradient(target)))
   return jnp.mean(jnp.square(a - b))

@@ -23,10 +23,18 @@ from inpaint_jax.errors import InputError
 def _define_flags() -> flags.FlagValues:
   values = flags.FlagValues()
   to: dict[str, Any] = {"flag_values": values, "module_name": __name__}
-  flags.DEFINE_string("workdir", None, "Where the run is kept: runs/<config name>.", **to)
-  flags.DEFINE_enum("mode", "train", ["train", "eval"], "`train` resumes and scores.", **to)
-  flags.DEFINE_bool("distributed", False, "Join a pod or cluster that JAX detects.", **to)
-  flags.DEFINE_string("coordinator", "", "HOST:PORT of process 0, to join by hand.", **to)
+  flags.DEFINE_string(
+    "workdir", None, "Where the run is kept: runs/<config name>.", **to
+  )
+  flags.DEFINE_enum(
+    "mode", "train", ["train", "eval"], "`train` resumes and scores.", **to
+  )
+  flags.DEFINE_bool(
+    "distributed", False, "Join a pod or cluster that JAX detects.", **to
+  )
+  flags.DEFINE_string(
+    "coordinator", "", "HOST:PORT of process 0, to join by hand.", **to
+  )
   flags.DEFINE_integer("num_processes", 1, "With --coordinator.", lower_bound=1, **to)
   flags.DEFINE_integer("process_id", 0, "With --coordinator.", lower_bound=0, **to)
   return values
@@ -86,7 +94,9 @@ def _run(values: flags.FlagValues, name: str) -> int:
     values.distributed, values.coordinator, values.num_processes, values.process_id
   )
   runtime.enable_compile_cache()
-  logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it also raises.
+  logging.getLogger("absl").setLevel(
+    logging.CRITICAL
+  )  # Orbax logs what it also raises.
   workdir = epath.Path(values.workdir or f"runs/{name}").expanduser().resolve()
   try:
     mode = stages.train if values.mode == "train" else stages.evaluate

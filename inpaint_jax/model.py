@@ -144,7 +144,12 @@ class Model:
     return palette.decode(colours, tokens, self.size)
 
   def generate(
-    self, generator: Variables, image: Array, hole: Array, prior: Array | None, **kw: Any
+    self,
+    generator: Variables,
+    image: Array,
+    hole: Array,
+    prior: Array | None,
+    **kw: Any,
   ) -> Any:
     """Runs the generator on the known pixels. `kw` goes to Flax's `apply`."""
     masked = jnp.where(hole[..., None], 0, image).astype(self.dtype)

@@ -21,7 +21,9 @@ def extra_picture(name: str, array: Any) -> np.ndarray:
   """One of `Output.extras` as RGB."""
   array = np.asarray(array)
   if name == "segmentation":  # Golden-ratio hues keep neighbouring classes apart.
-    colours = [colorsys.hsv_to_rgb(i * 0.618 % 1, 0.65, 1 - i % 3 / 5) for i in range(256)]
+    colours = [
+      colorsys.hsv_to_rgb(i * 0.618 % 1, 0.65, 1 - i % 3 / 5) for i in range(256)
+    ]
     return (np.array(colours) * 255).astype(np.uint8)[array]
   if name == "edges":
     array = np.repeat(array[..., None] * 2 - 1, 3, axis=-1)

@@ -26,7 +26,9 @@ class Sampler:
   def __post_init__(self) -> None:
     check_choice("the sampler", self.sampler, ("gibbs", "confidence"))
     for name in ("top_k", "tokens_per_step", "passes"):
-      require(getattr(self, name) >= 1, f"{name} is {getattr(self, name)}, not 1 or more")
+      require(
+        getattr(self, name) >= 1, f"{name} is {getattr(self, name)}, not 1 or more"
+      )
 
   def draw(self, logits: Array, key: Array) -> tuple[Array, Array]:
     """A token for each row of one picture's logits, and its log-probability."""
@@ -62,7 +64,9 @@ class Sampler:
       draw_keys, order_keys = jax.vmap(
         lambda key: jax.random.split(jax.random.fold_in(key, step)), out_axes=1
       )(keys)
-      cells = lax.dynamic_slice_in_dim(raster, step * block, block, 1) if gibbs else None
+      cells = (
+        lax.dynamic_slice_in_dim(raster, step * block, block, 1) if gibbs else None
+      )
       drawn, confidence = jax.vmap(self.draw)(logits(tokens, unknown, cells), draw_keys)
       cells = everywhere if cells is None else cells
       commit = unknown[rows, cells]

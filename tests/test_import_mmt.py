@@ -35,7 +35,9 @@ def seeded(key, shape):
 @pytest.fixture(scope="module")
 def tensors(shared):
   shapes = json.loads((shared / "parity/mmt_manifest.json").read_text())
-  return {key: np.array(seeded(key, shape), np.float32) for key, shape in shapes.items()}
+  return {
+    key: np.array(seeded(key, shape), np.float32) for key, shape in shapes.items()
+  }
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,9 @@ def test_only_hole_tokens_are_scored_and_each_image_counts_alike():
 
 def test_gram_is_scaled_by_the_size_of_the_features():
   features = jnp.array([[[[1.0, 2.0], [3.0, 4.0]]]])
-  np.testing.assert_allclose(losses.gram(features)[0], np.array([[10, 14], [14, 20]]) / 4)
+  np.testing.assert_allclose(
+    losses.gram(features)[0], np.array([[10, 14], [14, 20]]) / 4
+  )
 
 
 def test_balanced_edges_weigh_each_kind_by_the_others_share():
@@ -40,7 +42,12 @@ def test_shrinking_the_latent_does_not_satisfy_commitment():
 
 def test_the_hidden_class_is_the_largest_detection_mostly_in_the_hole():
   hole = jnp.zeros((2, 8, 8), bool).at[0, :, :4].set(True)
-  boxes = [[0.2, 0.2, 0.2, 0.2], [0.3, 0.5, 0.5, 0.5], [0.65, 0.5, 0.7, 1], [0.25, 0.5, 0.5, 1]]
+  boxes = [
+    [0.2, 0.2, 0.2, 0.2],
+    [0.3, 0.5, 0.5, 0.5],
+    [0.65, 0.5, 0.7, 1],
+    [0.25, 0.5, 0.5, 1],
+  ]
   found = instances.Instances(
     classes=jnp.array([[1, 2, 3, 4]] * 2),
     boxes=jnp.array([boxes] * 2),

@@ -14,8 +14,14 @@ KEYS = jax.random.split(jax.random.key(1), 3)
 
 def logits(tokens, unknown, cells):
   """Every cell's logits depend on every known cell, as a transformer's do."""
-  everywhere = jnp.einsum("bi,ijv->bjv", jnp.where(unknown, 0.0, jnp.sin(tokens + 1)), MIX)
-  return everywhere if cells is None else jnp.take_along_axis(everywhere, cells[..., None], 1)
+  everywhere = jnp.einsum(
+    "bi,ijv->bjv", jnp.where(unknown, 0.0, jnp.sin(tokens + 1)), MIX
+  )
+  return (
+    everywhere
+    if cells is None
+    else jnp.take_along_axis(everywhere, cells[..., None], 1)
+  )
 
 
 def test_the_scan_equals_a_plain_loop():
@@ -34,7 +40,11 @@ def test_the_scan_equals_a_plain_loop():
 
 @pytest.mark.parametrize(
   "sampler",
-  [Sampler("gibbs", 1, 5, 1), Sampler("confidence", 1, 1, 1), Sampler("confidence", 1, 1, 5)],
+  [
+    Sampler("gibbs", 1, 5, 1),
+    Sampler("confidence", 1, 1, 1),
+    Sampler("confidence", 1, 1, 5),
+  ],
 )
 def test_every_hole_cell_is_drawn_and_no_other(sampler):
   def always_nine(tokens, unknown, cells):

@@ -13,7 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-  taken = any((args.output / name).exists() for name in ("model.json", "weights.safetensors"))
+  taken = any(
+    (args.output / name).exists() for name in ("model.json", "weights.safetensors")
+  )
   errors.require(
     args.overwrite or not taken,
     f"{args.output} already holds a model; --overwrite replaces it",
@@ -22,5 +24,7 @@ def run(args: argparse.Namespace) -> None:
   from inpaint_jax.frozen import convert
 
   checkpoint = convert.read_torch(args.checkpoint)
-  storage.save_model(args.output, *import_mmt.translate(checkpoint, args.checkpoint.name))
+  storage.save_model(
+    args.output, *import_mmt.translate(checkpoint, args.checkpoint.name)
+  )
   print(f"wrote {args.output}")

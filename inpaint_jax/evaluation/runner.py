@@ -90,6 +90,7 @@ def evaluate(
   }
   result = report.build(totals, score, facts)
   result["count"] //= len(protocols)
+  errors.require(result["count"], "none of the held-out photos to score can be read")
   result |= {"step": step, "process_count": jax.process_count()}
   if config.paper:
     result["paper"] = papers.compare(config.paper, result)

@@ -78,7 +78,9 @@ class AdaIN(nn.Module):
   def __call__(self, maps: Maps, guide: Array) -> Maps:
     mean, variance = moments(Dense(maps[0].shape[-1], name="embed")(guide), (1, 2))
     deviation = jnp.sqrt(variance + 1e-5)
-    return [(ops.standardize(z, (1, 2)) * deviation + mean).astype(z.dtype) for z in maps]
+    return [
+      (ops.standardize(z, (1, 2)) * deviation + mean).astype(z.dtype) for z in maps
+    ]
 
 
 class SPADE(nn.Module):

@@ -99,7 +99,9 @@ class MMT(nn.Module):
     check_choice("model.mmt.guidance", self.guidance, ("feature", "pred"))
     check_choice("model.mmt.attention_stages", self.attention_stages, range(4))
     require(size % STRIDE == 0, f"size {size} is not a multiple of MMT's {STRIDE}")
-    require(0 < self.classes < 256, f"model.mmt.classes {self.classes} is not in 1..255")
+    require(
+      0 < self.classes < 256, f"model.mmt.classes {self.classes} is not in 1..255"
+    )
     require(
       len(self.widths) == 3 and all(w > 0 and w % 8 == 0 for w in self.widths),
       f"model.mmt.widths {self.widths} must be three multiples of 8",
@@ -133,7 +135,10 @@ class MMT(nn.Module):
     x, gate, stem_skip, stem_gate = stem(inputs)
     x, skips = self.encode(x)
 
-    outputs = {"edges": self.edge_branch, "segmentation": self.seg_branch * self.classes}
+    outputs = {
+      "edges": self.edge_branch,
+      "segmentation": self.seg_branch * self.classes,
+    }
     branches = {name: x for name, count in outputs.items() if count}
     logits: dict[str, tuple[Array, ...]] = dict.fromkeys(branches, ())
     widths = (coarse, middle), (middle, middle), (fine, fine)

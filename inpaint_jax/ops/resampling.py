@@ -41,7 +41,9 @@ def _double(x: Array, axis: int) -> Array:
   return lax.collapse(jnp.stack(halves, axis + 1), axis, axis + 2)
 
 
-def resize(x: Float[Array, "b h w c"], size: tuple[int, int]) -> Float[Array, "b i j c"]:
+def resize(
+  x: Float[Array, "b h w c"], size: tuple[int, int]
+) -> Float[Array, "b i j c"]:
   """Bilinear with half-pixel centres and no antialiasing, as in PyTorch."""
   b, h, w, c = x.shape
   if tuple(size) == (2 * h, 2 * w):

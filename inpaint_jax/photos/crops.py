@@ -60,13 +60,13 @@ def plan(
     side = max(max(shape), size / max(size // max(shape), 1))
     return [[_crop(touched, (0, 0), side, shape, size, cell)]]
 
-  thin, wide = touched.copy(), []
-  if 2 * cell * max(touched[_bounds(touched)].shape) > _SNAP * size:
-    for cells, (top, left), side in _wide_parts(counts, size, cell):
-      thin[top : top + len(cells), left : left + cells.shape[1]] &= ~cells
-      wide += _cover(cells, (top, left), min(side, max(shape)), shape, size, cell)
+  thin = touched.copy()
+  wide: list[Crop] = []
+  for cells, side in _wide_parts(counts, size, cell):
+    thin &= ~cells
+    wide += _cover(cells, min(side, max(shape)), shape, size, cell)
   # Thin parts go first, and then serve as context and as detail for the wide ones.
-  groups = list(_cover(thin, (0, 0), size, shape, size, cell)), wide
+  groups = list(_cover(thin, size, shape, size, cell)), wide
   return [wave for group in groups for wave in _waves(group, touched.shape)]
 
 
@@ -84,40 +84,48 @@ def _bounds(cells: Cells) -> Box:
 
 def _wide_parts(
   counts: Int[np.ndarray, "rows columns"], size: int, cell: int
-) -> Iterator[tuple[Cells, tuple[int, int], float]]:
-  """The thick parts of the hole: their cells, first cell and side of view."""
-  from scipy import ndimage  # Slow to import, and a small hole does not need it.
+) -> Iterator[tuple[Cells, float]]:
+  """The thick parts of the hole, thickest first, and the side of view for each."""
+  depth, inner = np.zeros_like(counts), counts > 0.9 * cell**2
+  inner.flat[counts.argmin()] = False
+  while inner.any():
+    depth += inner
+    inner = ~_grow(~inner)
 
-  solid = counts > 0.9 * cell**2
-  solid.flat[counts.argmin()] = False
-  depth = ndimage.distance_transform_cdt(solid, "chessboard")
-  todo = [(counts > 0, 0, 0, False)]
-  while todo:
-    region, top, left, is_body = todo.pop()
-    labels, _ = ndimage.label(region, np.ones((3, 3)))
-    depths = depth[top : top + len(region), left : left + region.shape[1]]
-    boxes = ndimage.find_objects(labels)
-    for label in np.unique(labels[region & (_RADII * cell * depths > _SNAP * size)]):
-      box = boxes[label - 1]
-      cells, corner = labels[box] == label, (top + box[0].start, left + box[1].start)
-      radius, length = int(depths[box][cells].max()), max(cells.shape)
-      if is_body or length <= _CORE * _RADII * radius:
-        side = cell * min(2 * length, _RADII * radius)
-        yield cells, corner, side if side > _SNAP * size else size
-        continue
-      # A body with thinner limbs: each gets a scale of its own.
-      heart = cells & (depths[box] > radius // 3)
-      body = cells & ndimage.maximum_filter(heart, radius + 5)
-      todo += [(body, *corner, True), (cells & ~body, *corner, False)]
+  left = counts > 0
+  while _RADII * cell * (radius := int(depth.max())) > _SNAP * size:
+    seed = np.zeros_like(left)
+    seed.flat[depth.argmax()] = True
+    compact = int(_CORE * _RADII * radius)
+    part = _grow(seed, compact, within=left)
+    if max(part[_bounds(part)].shape) > compact:
+      # Too long for one view: take the body, and leave thinner limbs their own scale.
+      heart = _grow(seed, left.size, within=depth > radius // 3)
+      part = _grow(heart, radius // 2 + 2, within=left)
+    side = cell * min(2 * max(part[_bounds(part)].shape), _RADII * radius)
+    yield part, side if side > _SNAP * size else size
+    left[part], depth[part] = False, 0
+
+
+def _grow(cells: Cells, steps: int = 1, within: Cells | None = None) -> Cells:
+  """Spreads to the eight neighbours. Importing SciPy for this takes far longer."""
+  for _ in range(steps):
+    tall = cells.copy()
+    tall[1:] |= cells[:-1]
+    tall[:-1] |= cells[1:]
+    grown = tall.copy()
+    grown[:, 1:] |= tall[:, :-1]
+    grown[:, :-1] |= tall[:, 1:]
+    if within is not None:
+      grown &= within
+    if np.array_equal(cells, grown):
+      break
+    cells = grown
+  return cells
 
 
 def _cover(
-  cells: Cells,
-  corner: tuple[int, int],
-  side: float,
-  shape: tuple[int, ...],
-  size: int,
-  cell: int,
+  cells: Cells, side: float, shape: tuple[int, ...], size: int, cell: int
 ) -> Iterator[Crop]:
   """Covers `cells` from the top down, each crop taking as many as its core holds."""
   core = max(int(_CORE * side / cell), 1)
@@ -126,14 +134,14 @@ def _cover(
     for count, length in zip(cells.shape, shape, strict=True)
   )
   cells = cells.copy()
-  for top in np.flatnonzero(cells.any(1)):
+  for top in np.flatnonzero(cells.any(1)).tolist():
     while cells[top].any():
       first = int(cells[top].argmax())
       start = max(first - broad + 1, 0)
       band = cells[top : top + tall, start : first + broad].sum(0)
       left = start + int(np.convolve(band, np.ones(broad, int), "valid").argmax())
       taken = cells[top : top + tall, left : left + broad]
-      yield _crop(taken, (corner[0] + top, corner[1] + left), side, shape, size, cell)
+      yield _crop(taken, (top, left), side, shape, size, cell)
       taken[:] = False
 
 

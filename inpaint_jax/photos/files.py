@@ -116,8 +116,8 @@ def read(file: File, name: str = "", *, pixels_only: bool = False) -> Photo:
     if _field(image, "orientation") not in (None, 1):
       image = image.copy_memory().autorot()
     image = _to_grey_or_rgb(image)
-    pixels = np.frombuffer(image.write_to_memory(), DTYPES[image.format])
-    pixels = pixels.reshape(image.height, image.width, image.bands)
+    flat = np.frombuffer(image.write_to_memory(), DTYPES[image.format])
+    pixels = flat.reshape(image.height, image.width, image.bands)
     if pixels_only:
       return Photo(pixels)
     with _stream(file) as stream:

@@ -69,7 +69,7 @@ class Metadata:
     if xmp := self.blocks.get("xmp-data"):
       info.add_itxt(_XMP_KEY, without_previews(xmp))
     stream = io.BytesIO()
-    for name, data, *_ in (*self.chunks, *info.chunks):
+    for name, data in (*self.chunks, *(chunk[:2] for chunk in info.chunks)):
       PngImagePlugin.putchunk(stream, name, data)
     return b"".join(
       [png[:_PNG_HEADER], stream.getvalue(), memoryview(png)[_PNG_HEADER:]]

@@ -61,14 +61,14 @@ def encode(photo: Photo, kind: str, quality: int | None = None) -> bytes:
     np.ascontiguousarray(pixels).data, width, height, bands, band_format
   ).copy(interpretation=spaces[bands > 2])
   image, keep = photo.metadata.attach(image, kind)
-  options = {
+  options: dict[str, dict[str, object]] = {
     "jpeg": {"Q": quality or JPEG_QUALITY},
     "webp": {"Q": quality or 50, "lossless": not quality, "exact": True},
     "tiff": {"compression": "deflate", "level": 2},
     "png": {"compression": 2, "filter": "up"},
-  }[kind]
+  }
   try:
-    data = image.write_to_buffer(f".{kind}", keep=keep, **options)
+    data = image.write_to_buffer(f".{kind}", keep=keep, **options[kind])
   except pyvips.Error as error:
     raise InputError(f"cannot be written as {kind} ({error.detail.strip()})") from None
   return photo.metadata.add_chunks(data) if kind == "png" else data

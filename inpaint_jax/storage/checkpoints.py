@@ -63,7 +63,9 @@ def _read(directory: epath.Path, step: int, items: tuple[str, ...]) -> Checkpoin
     found = manager.restore(step, ocp.args.Composite(**wanted))
   if any(_checksums(found[item]) != index["checksums"][item] for item in items):
     raise ValueError("its arrays do not match their checksums")
-  return Checkpoint(step, index["description"], found["weights"], found.get("state", {}))
+  return Checkpoint(
+    step, index["description"], found["weights"], found.get("state", {})
+  )
 
 
 def newest(directory: epath.Path, with_state: bool = False) -> Checkpoint | None:
@@ -71,12 +73,16 @@ def newest(directory: epath.Path, with_state: bool = False) -> Checkpoint | None
   saved = steps(directory)
   for step in reversed(saved):
     try:
-      return _read(directory, step, ("weights", "state") if with_state else ("weights",))
+      return _read(
+        directory, step, ("weights", "state") if with_state else ("weights",)
+      )
     except (InputError, PermissionError):
       raise
     except Exception as error:  # What damage raises depends on where it lies.
       cause = str(error).partition("\n")[0][:160]
-      errors.report(f"checkpoint {directory / str(step)} is damaged: {cause}", "warning")
+      errors.report(
+        f"checkpoint {directory / str(step)} is damaged: {cause}", "warning"
+      )
   errors.require(
     not saved,
     f"every checkpoint in {directory} is damaged: restore one from a backup, or use "

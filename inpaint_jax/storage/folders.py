@@ -32,14 +32,18 @@ def describe(section: Mapping[str, Any], provenance: Mapping[str, Any]) -> Descr
   return {
     "format_version": formats.VERSION,
     "model": architecture(section),
-    "frozen": {s.name: {"repository": s.repository, "sha256": s.sha256} for s in needed},
+    "frozen": {
+      s.name: {"repository": s.repository, "sha256": s.sha256} for s in needed
+    },
     "provenance": dict(provenance),
   }
 
 
 def serialize(weights: Flat) -> bytes:
   # safetensors writes an array's memory as it lies, ignoring a transposition.
-  return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in weights.items()})
+  return safetensors.numpy.save(
+    {k: np.ascontiguousarray(v) for k, v in weights.items()}
+  )
 
 
 def weights_hash(weights: Flat) -> str:
@@ -84,7 +88,9 @@ def read_checkpoints(workdir: epath.Path) -> tuple[Description, Flat]:
   for stage in stage_names(formats.read_json(workdir / "config.json")["model"]):
     checkpoint = checkpoints.newest(workdir / stage)
     if checkpoint is None:
-      raise InputError(f"{workdir} has no checkpoint of the {stage} stage yet: train it")
+      raise InputError(
+        f"{workdir} has no checkpoint of the {stage} stage yet: train it"
+      )
     description = checkpoint.description
     weights |= checkpoint.weights
   return description, weights
@@ -140,7 +146,9 @@ def load_model(
   if model.sampler:
     chosen: dict[str, Any] = {"sampler": sampler, "top_k": top_k}
     chosen = {name: value for name, value in chosen.items() if value is not None}
-    model = dataclasses.replace(model, sampler=dataclasses.replace(model.sampler, **chosen))
+    model = dataclasses.replace(
+      model, sampler=dataclasses.replace(model.sampler, **chosen)
+    )
   if model.detects:
     copy = folder / _DETR
     variables["detr"] = detr.load(os.fspath(copy) if copy.exists() else "")

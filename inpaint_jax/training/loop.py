@@ -111,7 +111,9 @@ class _Record:
     self.saver = stack.enter_context(contextlib.closing(saver))
     log = writer.Writer(stage.workdir, stage.name, start)
     self.writer = stack.enter_context(contextlib.closing(log))
-    overview = parameter_overview.get_parameter_overview(state.params, include_stats=False)
+    overview = parameter_overview.get_parameter_overview(
+      state.params, include_stats=False
+    )
     formats.write(directory / "parameters.txt", overview.encode())
     self.bar = stack.enter_context(
       tqdm.tqdm(desc=stage.name, initial=start, total=stage.task.steps, disable=None)
@@ -148,7 +150,9 @@ class _Record:
       self.writer.picture(step, stage.paint(trained))
 
 
-def _profile(stage: Stage, step: int, state: State, stack: contextlib.ExitStack) -> None:
+def _profile(
+  stage: Stage, step: int, state: State, stack: contextlib.ExitStack
+) -> None:
   first = stage.config.profile_step
   if first and step in (first, first + _PROFILED_STEPS):
     jax.block_until_ready(state)
@@ -174,7 +178,9 @@ def run(stage: Stage, checkpoint: checkpoints.Checkpoint | None) -> Variables:
     batches = stack.enter_context(contextlib.closing(_fed(stage, start)))  # type: ignore[type-var]
     state = sharding.place(state, steps.state_shardings(state, config, mesh))
     window, earlier, failures = _Window(), None, 0
-    for step, (batch, waited) in zip(range(start + 1, task.steps + 1), batches, strict=False):
+    for step, (batch, waited) in zip(
+      range(start + 1, task.steps + 1), batches, strict=False
+    ):
       _profile(stage, step, state, profiler)
       state, metrics = train_step(state, frozen, batch, key, task.phase(step - 1))
       window.metrics.append(metrics)
@@ -203,5 +209,7 @@ def run(stage: Stage, checkpoint: checkpoints.Checkpoint | None) -> Variables:
       if stop:
         break
   if stop:
-    raise processes.Stopped(f"saved {stage.name} at step {step}; repeat the command to resume")
+    raise processes.Stopped(
+      f"saved {stage.name} at step {step}; repeat the command to resume"
+    )
   return sharding.to_host(steps.result(task, state))

@@ -30,7 +30,9 @@ def painter(
   model: Model, data: Data, protocol: str, seed: int
 ) -> Callable[[Variables], np.ndarray]:
   """Draws a row a photo: masked, what the model has of `_COLUMNS`, and the truth."""
-  batches = data.eval_batches(protocol=protocol, count=_ROWS, batch_size=_ROWS, seed=seed)
+  batches = data.eval_batches(
+    protocol=protocol, count=_ROWS, batch_size=_ROWS, seed=seed
+  )
   with contextlib.closing(batches):
     batch = next(batches)
   truth, hole = batch["image"][batch["valid"]], batch["hole"][batch["valid"]]

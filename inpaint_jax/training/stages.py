@@ -78,10 +78,12 @@ class Run:
     grid, colours = self.model.prior.grid, self.model.prior.colours
     batches = self.data.train_batches(batch_size=32, seed=self.config.seed)
     with contextlib.closing(batches):
-      pixels = np.concatenate([
-        palette.thumbnail(pictures.from_uint8(batch["image"]), grid).reshape(-1, 3)
-        for batch in itertools.islice(batches, 8)
-      ])
+      pixels = np.concatenate(
+        [
+          palette.thumbnail(pictures.from_uint8(batch["image"]), grid).reshape(-1, 3)
+          for batch in itertools.islice(batches, 8)
+        ]
+      )
     chosen = np.random.default_rng(self.config.seed).permutation(pixels)
     return palette.fit(chosen[:_PALETTE_PIXELS], colours, self.config.seed)
 
@@ -111,7 +113,9 @@ def _train_stages(run: Run, should_stop: Callable[[], bool]) -> tuple[int, Varia
     scores = {name: report.get(name) for name in (*config.eval.metrics, "miou")}
     return {f"eval_{name}": x for name, x in scores.items() if x is not None}
 
-  stages = zip(stage_names(config.model), tasks.tasks(model, config), stage_keys, strict=False)
+  stages = zip(
+    stage_names(config.model), tasks.tasks(model, config), stage_keys, strict=False
+  )
   for name, task, key in stages:
     with processes.first_host_first(name):
       checkpoint = checkpoints.newest(run.workdir / name, with_state=True)
@@ -119,7 +123,9 @@ def _train_stages(run: Run, should_stop: Callable[[], bool]) -> tuple[int, Varia
     if checkpoint:
       if processes.is_first():
         errors.report(f"restored step {step} of {task.steps}", name)
-      template = {k: shapes[k] for k in ([task.role] if last else [task.role, "palette"])}
+      template = {
+        k: shapes[k] for k in ([task.role] if last else [task.role, "palette"])
+      }
       done |= formats.unflatten_like(template, checkpoint.weights, run.workdir / name)
     elif not last:
       done["palette"] = given()["palette"] if config.init_from else run.fit_palette()
@@ -156,7 +162,9 @@ def train(config: ConfigDict, workdir: epath.Path) -> dict[str, Any]:
     with processes.stop_notice() as should_stop:
       step, variables = _train_stages(run, should_stop)
     if processes.is_first():
-      storage.save_model(workdir / "model", run.describe(step), formats.flatten(variables))
+      storage.save_model(
+        workdir / "model", run.describe(step), formats.flatten(variables)
+      )
     return run.score(step, variables)
 
 

@@ -99,7 +99,9 @@ def _accumulated(
   """The mean of `of_part(stats, part, key)` over parts that each span all devices."""
   if parts == 1:
     return of_part(stats, batch, key)
-  batches = jax.tree.map(lambda x: x.reshape(-1, parts, *x.shape[1:]).swapaxes(0, 1), batch)
+  batches = jax.tree.map(
+    lambda x: x.reshape(-1, parts, *x.shape[1:]).swapaxes(0, 1), batch
+  )
   shapes = jax.eval_shape(of_part, stats, jax.tree.map(lambda x: x[0], batches), key)
 
   def add(carry: tuple[Variables, Variables], inputs: Any) -> Any:
@@ -107,7 +109,9 @@ def _accumulated(
     return (jax.tree.map(lambda a, b: a + b / parts, carry[0], grads), stats), metrics
 
   start = jax.tree.map(jnp.zeros_like, shapes[0]), stats
-  (grads, stats), metrics = lax.scan(add, start, (batches, jax.random.split(key, parts)))
+  (grads, stats), metrics = lax.scan(
+    add, start, (batches, jax.random.split(key, parts))
+  )
   return grads, stats, jax.tree.map(jnp.mean, metrics)
 
 
@@ -156,7 +160,9 @@ def compile_step(task: Task, config: ConfigDict, state: State, mesh: Mesh) -> An
       return gradients(task, params, stats, frozen, part, key, phase)
 
     key = jax.random.fold_in(jax.random.wrap_key_data(key), state.step)
-    grads, stats, metrics = _accumulated(of_part, state.stats, batch, key, config.accumulate)
+    grads, stats, metrics = _accumulated(
+      of_part, state.stats, batch, key, config.accumulate
+    )
     norms = {name: optax.tree.norm(grad) for name, grad in grads.items()}
     metrics["gradient_norm"] = norms[task.role]
     totals = [jnp.sum(x) for x in jax.tree.leaves((metrics, norms, stats))]

@@ -27,7 +27,9 @@ def saved_config(workdir: epath.Path) -> dict[str, Any] | None:
     isinstance(saved.get("model"), dict) and "generator" in saved["model"],
     f"{path} is not from this program; choose another --workdir",
   )
-  started = any(checkpoints.steps(workdir / name) for name in stage_names(saved["model"]))
+  started = any(
+    checkpoints.steps(workdir / name) for name in stage_names(saved["model"])
+  )
   return saved if started else None
 
 

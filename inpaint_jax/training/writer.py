@@ -48,7 +48,9 @@ class Writer:
 
   def scalars(self, step: int, values: Mapping[str, float]) -> None:
     finite = {name: x if math.isfinite(x) else None for name, x in values.items()}
-    self._lines.append(json.dumps({"stage": self._stage, "step": step, **finite}) + "\n")
+    self._lines.append(
+      json.dumps({"stage": self._stage, "step": step, **finite}) + "\n"
+    )
     for name, value in values.items():
       self._event(step, summary=summary.scalar(name, value))
     if time.monotonic() - self._flushed > _FLUSH_SECONDS:

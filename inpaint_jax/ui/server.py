@@ -38,9 +38,8 @@ def listen(inpainter: Inpainter, port: int) -> serving.BaseWSGIServer:
     message = f"cannot listen on port {port} ({error.strerror}); try another --port"
     raise InputError(message) from None
   with bound:
-    return serving.make_server(
-      *bound.getsockname(), create_app(inpainter), threaded=True, fd=bound.fileno()
-    )
+    host, app = bound.getsockname()[0], create_app(inpainter)
+    return serving.make_server(host, port, app, threaded=True, fd=bound.fileno())
 
 
 def create_app(inpainter: Inpainter) -> flask.Flask:

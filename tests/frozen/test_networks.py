@@ -6,6 +6,7 @@ writes it again; that and the slow tests need torch, torchvision, transformers, 
 lpips and pytorch-fid.
 """
 
+import copy
 import functools
 import json
 import math
@@ -127,8 +128,6 @@ def published_state(name):
 
 
 def seeded_torch_model(name, shapes):
-  import copy
-
   model, state = (
     copy.deepcopy(torch_model(name)),
     as_tensors(seeded_state(name, shapes)),
@@ -223,9 +222,9 @@ def test_matches_pytorch_on_photos(name, size, stored):
   else:
     weights = MODULES[name].load()
   x = photos(*size)
-  for ours, theirs in zip(
-    in_jax(name, weights, x), in_torch(name, model, x), strict=True
-  ):
+  # In float64, since PyTorch's own rounding moves DETR's logits by nearly 1e-3.
+  expected = in_torch(name, copy.deepcopy(model).double(), x.astype(np.float64))
+  for ours, theirs in zip(in_jax(name, weights, x), expected, strict=True):
     print(
       name, size, f"{np.abs(ours - theirs).max():.1e} of {np.abs(theirs).max():.3g}"
     )
