@@ -9,7 +9,7 @@ def get_config() -> ConfigDict:
   config = defaults.mmt()
   config.update(steps=20_000, batch_size=32)
   config.data.update(
-    masks="mixed", scale=(0.6, 1.0), color=0.5, turn=0.15, balance=0.25
+    masks="mixed", scale=(0.7, 1.0), color=0.5, turn=0.15, balance=0.25
   )
   config.model.mmt.update(
     widths=(16, 48, 96),
@@ -25,8 +25,12 @@ def get_config() -> ConfigDict:
     rate=2e-3, b1=0.9, b2=0.99, clip=1.0, warmup=0.02, floor=0.02
   )
   config.generator.weights.update(tv=0.0, segmentation=0.0, edges=0.0, adversarial=0.0)
-  config.generator.vgg.pictures = ("composite",)
-  config.critic.update(sees="images", width=32)
+  config.generator.weights.update(perceptual=0.1, style=0.0)
+  layers = ("relu1_2", "relu2_2", "relu3_3")
+  config.generator.vgg.update(
+    perceptual=layers, style=layers, normalize=True, pictures=("composite",)
+  )
+  config.critic.update(sees="composite", width=32)
   config.critic.adam.rate = 2e-4
   config.eval.metrics = ("psnr", "ssim", "l1", "lpips")
   return config

@@ -27,7 +27,7 @@ def extra_picture(name: str, array: Any) -> np.ndarray:
     return (np.array(colours) * 255).astype(np.uint8)[array]
   if name == "edges":
     array = np.repeat(array[..., None] * 2 - 1, 3, axis=-1)
-  return to_uint8(array)
+  return to_uint8(np.nan_to_num(array))
 
 
 def grid(rows: Sequence[Sequence[np.ndarray]], gap: int = 2) -> np.ndarray:

@@ -19,8 +19,9 @@ def tiny(name="mmt_celeba", **overrides):
   config.model.mmt.update(widths=(8, 8, 8), depth=1, classes=3, attention_stages=1)
   config.critic.width = 2
   config.eval.count = 4
-  for key, value in overrides.items():
-    config[key.replace("__", ".")] = value
+  config.update_from_flattened_dict(
+    {key.replace("__", "."): value for key, value in overrides.items()}
+  )
   return config
 
 

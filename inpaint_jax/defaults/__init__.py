@@ -85,5 +85,6 @@ def at_scale(config: ConfigDict, scale: str) -> ConfigDict:
   config.generator.update(pixel_phase=0.85, frozen_phase=0.0, prior_neighbours=12)
   shallow = ("relu1_2", "relu2_2")
   config.generator.vgg.update(perceptual=shallow, style=shallow, pictures=("output",))
+  config.generator.weights.style /= 10  # These layers' Gram matrices are far larger.
   config.critic.width //= 4
   return config

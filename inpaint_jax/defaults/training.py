@@ -70,7 +70,7 @@ def critic() -> ConfigDict:
   config = ConfigDict()
   config.network = "residual"  # A name in nets/critics.py.
   config.width = 32
-  config.sees = "images"  # Or "edges".
+  config.sees = "output"  # Or "composite" or "edges".
   config.loss = "log"  # The generator's: -log D, or "linear" for MMT's printed -E[D].
   config.adam = _adam(1e-4)
   return config

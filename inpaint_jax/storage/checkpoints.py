@@ -4,6 +4,8 @@ They hold whole host arrays, so any number of devices can resume from any other.
 host writes them, and no host waits for another inside Orbax.
 """
 
+import os
+import shutil
 import zlib
 from typing import Any, NamedTuple
 
@@ -16,6 +18,8 @@ from inpaint_jax import errors
 from inpaint_jax.errors import InputError
 from inpaint_jax.storage import formats
 from inpaint_jax.storage.formats import Flat
+
+_SPARE_BYTES = 2**22  # For the metadata, and the logs that are written meanwhile.
 
 
 class Checkpoint(NamedTuple):
@@ -50,8 +54,8 @@ def steps(directory: epath.Path) -> list[int]:
 
 def _read(directory: epath.Path, step: int, items: tuple[str, ...]) -> Checkpoint:
   with _manager(directory, read_only=True) as manager:
-    index = manager.restore(step, ocp.args.Composite(index=ocp.args.JsonRestore()))
-    index = index["index"]
+    listing = ocp.args.Composite(index=ocp.args.JsonRestore())
+    index = manager.restore(step, args=listing)["index"]
     formats.check_version(index["description"], directory / str(step))
     as_numpy = ocp.RestoreArgs(restore_type=np.ndarray)
     wanted = {
@@ -60,7 +64,7 @@ def _read(directory: epath.Path, step: int, items: tuple[str, ...]) -> Checkpoin
       )
       for item in items
     }
-    found = manager.restore(step, ocp.args.Composite(**wanted))
+    found = manager.restore(step, args=ocp.args.Composite(**wanted))
   if any(_checksums(found[item]) != index["checksums"][item] for item in items):
     raise ValueError("its arrays do not match their checksums")
   return Checkpoint(
@@ -108,6 +112,7 @@ class Saver:
   def save(self, checkpoint: Checkpoint) -> None:
     self.wait()
     arrays = {"weights": checkpoint.weights, "state": checkpoint.state}
+    self._require_room(sum(x.nbytes for x in jax.tree.leaves(arrays)))
     index = {
       "description": checkpoint.description,
       "checksums": {item: _checksums(flat) for item, flat in arrays.items()},
@@ -121,6 +126,15 @@ class Saver:
 
   def close(self) -> None:
     self._guarded(self._manager.close)
+
+  def _require_room(self, size: int) -> None:
+    """Once Orbax meets a full disk, it prints a trace for every array."""
+    if "://" not in os.fspath(self._directory):
+      errors.require(
+        shutil.disk_usage(self._directory).free > size + _SPARE_BYTES,
+        f"the disk is too full for a checkpoint of {size / 1e6:.1f} MB in "
+        f"{self._directory}; earlier ones are whole. Make room and repeat the command",
+      )
 
   def _guarded(self, call: Any, *args: Any, **kwargs: Any) -> None:
     try:

@@ -49,7 +49,7 @@ def check(config: ConfigDict, model: Model) -> None:
 
   stage = config.generator
   check_choice("critic.network", config.critic.network, CRITICS)
-  check_choice("critic.sees", config.critic.sees, ("images", "edges"))
+  check_choice("critic.sees", config.critic.sees, ("output", "composite", "edges"))
   check_choice("critic.loss", config.critic.loss, ("log", "linear"))
   for name in stage.weights:
     check_choice("a key of generator.weights", name, [*objectives.TERMS, "adversarial"])

@@ -108,7 +108,7 @@ def generator_task(model: Model, config: ConfigDict) -> Task:
     if on_edges:
       real, fake = scene.edges[..., None], nn.sigmoid(scene.prediction.edges[-1])
     else:
-      real, fake = 2 * scene.truth - 1, scene.prediction.image
+      real, fake = 2 * scene.truth - 1, 2 * getattr(scene, config.critic.sees) - 1
     return real.astype(model.dtype), fake.astype(model.dtype)
 
   def loss(

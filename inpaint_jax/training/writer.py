@@ -51,8 +51,9 @@ class Writer:
     self._lines.append(
       json.dumps({"stage": self._stage, "step": step, **finite}) + "\n"
     )
-    for name, value in values.items():
-      self._event(step, summary=summary.scalar(name, value))
+    for name, value in finite.items():
+      if value is not None:
+        self._event(step, summary=summary.scalar(name, value))
     if time.monotonic() - self._flushed > _FLUSH_SECONDS:
       self.flush()
 

@@ -82,7 +82,8 @@ def test_cmyk_is_converted_through_its_profile_and_loses_it():
     outputMode="RGB",
   )
   photo = files.read(data)
-  assert np.abs(photo.pixels - np.asarray(expected, float)).mean() < 1
+  # The two libraries' sRGB profiles differ a little; ignoring the profile is 20 off.
+  assert np.abs(photo.pixels - np.asarray(expected, float)).mean() < 3
   assert photo.metadata.blocks["icc-profile-data"][16:20] == b"RGB "
 
 
