@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, UInt8, UInt32
 
-from inpaint_jax import pictures, runtime, storage
+from inpaint_jax import hoisting, pictures, storage
 from inpaint_jax.errors import InputError
 from inpaint_jax.photos import arrays, crops, holes
 from inpaint_jax.photos.canvas import Canvas, Sketch, View
@@ -62,9 +62,12 @@ class Inpainter:
     """Views go to the model `batch_size` at a time; by default 8, or 1 on a CPU."""
     self.model, self.variables = model, jax.device_put(variables)
     self.batch_size = batch_size or (1 if jax.default_backend() == "cpu" else 8)
-    self._fill = runtime.jit(
-      functools.partial(fill_views, model), static_argnames="extras"
-    )
+    self._fill = {
+      extras: hoisting.bind(
+        functools.partial(fill_views, model, extras=extras), self.variables
+      )
+      for extras in (False, True)
+    }
 
   @classmethod
   def load(
@@ -191,7 +194,7 @@ class Inpainter:
     image = np.stack([views[row].image for row in rows], dtype=np.float32)
     hole = np.stack([views[row].hole for row in rows])
     images, predicted = jax.device_get(
-      self._fill(self.variables, image, hole, np.uint32(ids)[rows], extras=extras)
+      self._fill[extras](image, hole, np.uint32(ids)[rows])
     )
     if not np.isfinite(images).all():
       raise InputError("the model gave NaN; try --precision float32, or another model")

@@ -1,6 +1,7 @@
 """Scaled dot-product attention."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from jaxtyping import Float, Int
 
 from inpaint_jax.ops.linear import einsum
 
-_CACHED_SCORES = 2**19  # How many scores a CPU works on at once.
+_CACHED_SCORES = 2**21  # How many scores a CPU works on at once.
 
 
 def plain(q: Array, k: Array, v: Array, key_count: Array | None) -> Array:
@@ -25,15 +26,19 @@ def plain(q: Array, k: Array, v: Array, key_count: Array | None) -> Array:
 
 
 def _in_cache(q: Array, k: Array, v: Array, key_count: Array | None) -> Array:
-  """One head and one block of queries at a time, so that scores stay in cache."""
+  """One head and one block of queries at a time, so that scores stay in cache.
+
+  For the same reason, the backward pass computes them again.
+  """
   n, m = q.shape[-2], k.shape[-2]
-  if math.prod(q.shape[:-1]) * m <= _CACHED_SCORES:
+  if 16 * n * m <= _CACHED_SCORES:
     return plain(q, k, v, key_count)
   blocks = math.gcd(n, 2 ** max(0, (n * m // _CACHED_SCORES).bit_length() - 1))
 
-  def head(operands: tuple[Array, Array, Array, Array | None]) -> Array:
+  def head(operands: Any) -> Array:
     queries, *rest = operands
-    return lax.map(lambda q: plain(q, *rest), queries.reshape(blocks, n // blocks, -1))  # type: ignore[arg-type]
+    block = jax.checkpoint(lambda q: plain(q, *rest))
+    return lax.map(block, queries.reshape(blocks, n // blocks, -1))
 
   heads = jax.tree.map(lambda x: lax.collapse(x, 0, 2), (q, k, v, key_count))
   return lax.map(head, heads).reshape(*q.shape[:-1], v.shape[-1])

@@ -44,12 +44,6 @@ def _plain_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   return jax.vjp(functools.partial(plain, at), x, kernel)[1](g)
 
 
-def _cpu(at: Geometry, x: Array, kernel: Array) -> Array:
-  if winograd.pays(x, kernel, at.stride):
-    return winograd.conv(x, kernel, at.dilation, at.padding)
-  return plain(at, x, kernel)
-
-
 def _mirror(kernel: Array) -> Array:
   return kernel[::-1, ::-1].swapaxes(2, 3)
 
@@ -60,8 +54,6 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   XLA's own run 50 to 120 times slower inside a loop or a branch, where it does not
   normalise their layouts. The barriers keep it from folding the transposes back in.
   """
-  if winograd.pays(x, kernel, at.stride):
-    return jax.vjp(functools.partial(_cpu, at), x, kernel)[1](g)
   barrier, (kh, kw) = lax.optimization_barrier, kernel.shape[:2]
   forward = [(p, p) for p in at.padding]
   backward = [
@@ -70,6 +62,9 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   ]
 
   def correlate(a: Array, b: Array, pads: list) -> Array:
+    if a.shape[1] < b.shape[1] or a.shape[2] < b.shape[2]:
+      # A window wider than its input would run as a naive loop.
+      a, pads = jnp.pad(a, ((0, 0), *pads, (0, 0))), [(0, 0)] * 2
     a, b = barrier((a.transpose(3, 1, 2, 0), b.transpose(1, 2, 0, 3)))
     taps = barrier(_xla(a, b, at.dilation, at.stride, pads))
     return taps[:, :kh, :kw].transpose(1, 2, 0, 3)
@@ -81,21 +76,23 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   return dx, correlate(x, g, forward)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _conv(at: Geometry, x: Array, kernel: Array) -> Array:
-  cpu, default = functools.partial(_cpu, at), functools.partial(plain, at)
-  return lax.platform_dependent(x, kernel, cpu=cpu, default=default)
-
-
 def _conv_backward(at: Geometry, operands: tuple[Array, Array], g: Array) -> tuple:
   cpu, default = (functools.partial(f, at) for f in (_cpu_gradients, _plain_gradients))
   return lax.platform_dependent(*operands, g, cpu=cpu, default=default)
 
 
-_conv.defvjp(lambda at, x, kernel: (_conv(at, x, kernel), (x, kernel)), _conv_backward)
+_conv = jax.custom_vjp(plain, nondiff_argnums=(0,))
+_conv.defvjp(lambda at, x, kernel: (plain(at, x, kernel), (x, kernel)), _conv_backward)
 
 
-@functools.partial(jax.jit, static_argnames=("stride", "dilation", "padding"))
+@functools.partial(jax.jit, static_argnums=0)
+def _fewer_products(at: Geometry, x: Array, kernel: Array, transformed: Array) -> Array:
+  return lax.platform_dependent(
+    cpu=lambda: winograd.conv(x, transformed, at.dilation, at.padding),
+    default=lambda: plain(at, x, kernel),
+  )
+
+
 def conv(
   x: Float[Array, "b h w i"],
   kernel: Float[Array, "kh kw i o"],
@@ -112,7 +109,10 @@ def conv(
     padding = padding, padding
   if (kh, kw, *padding) == (1, 1, 0, 0):
     return einsum("bhwi,io->bhwo", x[:, ::stride, ::stride], kernel[0, 0])
-  return _conv(Geometry(stride, dilation, padding), x, kernel.astype(x.dtype))
+  at, kernel = Geometry(stride, dilation, padding), kernel.astype(x.dtype)
+  if winograd.pays(x, kernel, stride):  # The transform stays out here to be hoisted.
+    return _fewer_products(at, x, kernel, winograd.transform(kernel))
+  return _conv(at, x, kernel)
 
 
 def conv_transpose(
@@ -142,7 +142,8 @@ def conv_mean(
     last, first = (lax.index_in_dim(a, i, axis, keepdims=False) for i in (-1, 0))
     return jnp.stack([total - last, total, total - first], axis)
 
-  return einsum("buvi,uvio->bo", windows(windows(x, 1), 2) / (h * w), kernel)
+  # Tap by tap: for one long vector times a matrix, XLA would transpose the matrix.
+  return einsum("buvi,uvio->uvbo", windows(windows(x, 1), 2) / (h * w), kernel).sum((0, 1))
 
 
 def depthwise(

@@ -3,6 +3,7 @@
 Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", 2016.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from einops import rearrange
@@ -27,11 +28,18 @@ def _transforms() -> tuple[np.ndarray, ...]:
 def pays(x: Array, kernel: Array, stride: int) -> bool:
   """Narrow layers lose more on the transforms than they save; bfloat16 is too coarse."""
   wide = min(kernel.shape[2:]) >= 128 and x.size // x.shape[-1] >= 1024
-  return wide and kernel.shape[:2] == (3, 3) and stride == 1 and x.dtype == jnp.float32
+  fits = kernel.shape[:2] == (3, 3) and stride == 1 and x.dtype == jnp.float32
+  return wide and fits and jax.default_backend() == "cpu"
 
 
-def conv(x: Array, kernel: Array, dilation: int, padding: tuple[int, int]) -> Array:
-  to_input, to_kernel, to_output = map(jnp.asarray, _transforms())
+@jax.jit
+def transform(kernel: Array) -> Array:
+  flat = einsum("pt,tn->pn", jnp.asarray(_transforms()[1]), kernel.reshape(9, -1))
+  return flat.reshape(-1, *kernel.shape[2:])
+
+
+def conv(x: Array, transformed: Array, dilation: int, padding: tuple[int, int]) -> Array:
+  to_input, _, to_output = map(jnp.asarray, _transforms())
   d, (top, left) = dilation, padding
   h, w = x.shape[1] + 2 * (top - d), x.shape[2] + 2 * (left - d)
   rows, columns = -(-h // (d * _OUT)) * _OUT, -(-w // (d * _OUT)) * _OUT
@@ -47,10 +55,7 @@ def conv(x: Array, kernel: Array, dilation: int, padding: tuple[int, int]) -> Ar
   )
   b, c = x.shape[0], x.shape[-1]
   tiles = einsum("pt,tn->pn", to_input, tiles.reshape(_TILE**2, -1))
-  kernel = einsum("pt,tn->pn", to_kernel, kernel.reshape(9, -1))
-  products = einsum(
-    "pni,pio->pno", tiles.reshape(_TILE**2, -1, c), kernel.reshape(_TILE**2, c, -1)
-  )
+  products = einsum("pni,pio->pno", tiles.reshape(_TILE**2, -1, c), transformed)
   y = einsum("tp,pn->tn", to_output, products.reshape(_TILE**2, -1))
   y = y.reshape(_OUT, _OUT, b, rows // _OUT, d, columns // _OUT, d, -1)
   return rearrange(y, "u v b h i w j c -> b (h u i) (w v j) c")[:, :h, :w]
