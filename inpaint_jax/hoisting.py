@@ -24,7 +24,9 @@ def bind(function: Callable, weights: Any) -> Callable:
     fixed = [*traced.consts, *jax.tree.leaves(weights)]
     once, each_call = _split(traced.jaxpr, len(fixed))
     prepared, run = runtime.jit(once)(*fixed), runtime.jit(each_call)
-    return lambda *xs: jax.tree.unflatten(jax.tree.structure(results), run(*prepared, *xs))
+    return lambda *xs: jax.tree.unflatten(
+      jax.tree.structure(results), run(*prepared, *xs)
+    )
 
   def call(*arguments: Any) -> Any:
     leaves, structure = jax.tree.flatten(arguments)

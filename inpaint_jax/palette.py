@@ -3,7 +3,6 @@
 import warnings
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from einops import reduce
 from jax import Array, lax
@@ -34,21 +33,23 @@ def touched(hole: Bool[Array, "b h w"], grid: int) -> Bool[Array, "b cells"]:
   return reduce(hole, "b (h i) (w j) -> b (h w)", "any", h=grid, w=grid)
 
 
-def _distances(palette: Palette, image: Array, grid: int) -> Array:
-  return jnp.square(thumbnail(image, grid)[:, :, None] - palette).sum(-1)
+def _nearness(palette: Palette, colours: Float[Array, "*b 3"]) -> Array:
+  """Minus half the squared distance to each colour, but for a constant."""
+  return ops.einsum("...c,pc->...p", colours, palette) - (palette**2).sum(-1) / 2
 
 
 def encode(
   palette: Palette, image: Float[Array, "b h w 3"], grid: int
 ) -> Int[Array, "b cells"]:
-  return _distances(palette, image, grid).argmin(-1)
+  return lax.top_k(_nearness(palette, thumbnail(image, grid)), 1)[1][..., 0]
 
 
 def jitter(
   palette: Palette, tokens: Int[Array, "b cells"], neighbours: int, key: Array
 ) -> Int[Array, "b cells"]:
   """Swaps each token for one of its `neighbours` nearest colours, itself included."""
-  nearest = jnp.square(palette[:, None] - palette).sum(-1).argsort(-1)
+  neighbours = min(neighbours, len(palette))
+  _, nearest = lax.top_k(_nearness(palette, palette), neighbours)
   return nearest[tokens, jax.random.randint(key, tokens.shape, 0, neighbours)]
 
 

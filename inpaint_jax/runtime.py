@@ -1,6 +1,9 @@
 """How programs are compiled on this machine: precision, options and the cache."""
 
+import ctypes
+import functools
 import os
+import platform
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,7 +28,15 @@ def _bfloat16_is_faster() -> bool:
   device = jax.local_devices()[0]
   if device.platform == "gpu":  # Before Ampere, NVIDIA's cards only emulate it.
     return not str(device.compute_capability).startswith(("5.", "6.", "7."))
+  if device.platform == "cpu":  # Older XLA has no fast bfloat16 convolution.
+    return jax.__version_info__ >= (0, 11, 2) and _cpu_has_bfloat16()
   return device.platform == "tpu"
+
+
+@functools.cache
+def _cpu_has_bfloat16() -> bool:
+  features = Path("/proc/cpuinfo")
+  return features.exists() and " avx512_bf16" in features.read_text()
 
 
 def jit(function: Callable, **options: Any) -> Any:
@@ -45,3 +56,16 @@ def enable_compile_cache() -> None:
   if not jax.config.jax_compilation_cache_dir:
     jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def keep_freed_memory() -> None:
+  """Has glibc reuse large blocks. Call it before JAX starts its threads.
+
+  By default, each step on a CPU maps its working memory afresh, and spends up to a
+  third of its time on page faults. This changes the whole process, so only commands
+  call it, never the library.
+  """
+  if platform.libc_ver()[0] == "glibc":
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    for option, value in {trim_threshold: -1, mmap_max: 0, arena_max: 1}.items():
+      ctypes.CDLL(None).mallopt(option, value)

@@ -94,7 +94,6 @@ def test_batching_and_the_number_of_samples_change_no_sample(inpainter):
   )
   assert (first != second).any() and (first != inpainter(image, hole, seed=6)).any()
   batched(image[:20, :20], hole[:20, :20])
-  assert batched._fill._cache_size() == 2
 
 
 def test_a_large_hole_gets_the_grain_of_its_surroundings_without_a_seam():

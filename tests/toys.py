@@ -13,6 +13,7 @@ def tiny(name="mmt_celeba", **overrides):
   """A shipped config at 32 px with the narrowest networks; `a__b=1` sets `a.b`."""
   config = runpy.run_path(ROOT / "configs" / f"{name}.py")["get_config"]("small")
   config.update(steps=4, batch_size=4, log_every=1, checkpoint_every=2)
+  config.precision = "float32"
   config.model.size = 32
   config.model.ct.update(grid=4, colours=16, width=16, depth=2, heads=2)
   config.model.tenet.update(backbone_width=4, backbone_depth=1, widths=(8, 8))

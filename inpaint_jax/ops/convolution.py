@@ -48,6 +48,26 @@ def _mirror(kernel: Array) -> Array:
   return kernel[::-1, ::-1].swapaxes(2, 3)
 
 
+def _spread(x: Array, kernel: Array, pads: list) -> Array:
+  """Correlates `kernel` with `x` spread out by zeros, then padded.
+
+  Each of the four output phases meets only a quarter of the taps, so one small
+  convolution makes them all and never multiplies a zero.
+  """
+  kh, kw = kernel.shape[:2]
+  kernel = jnp.pad(kernel, ((0, kh % 2), (0, kw % 2), (0, 0), (0, 0)))
+  phases = rearrange(kernel, "(h u) (w v) i o -> h w i u v o", u=2, v=2)
+  phases = lax.optimization_barrier(lax.collapse(phases[:, :, :, ::-1, ::-1], 3))
+  reach = (len(phases) - 1, phases.shape[1] - 1)
+  y = conv(x, phases, padding=reach)
+  y = rearrange(y, "b h w (u v o) -> b (h u) (w v) o", u=2, v=2)
+  trims = [
+    (before - 2 * r - 1, after - k + 1, 0)
+    for (before, after), r, k in zip(pads, reach, (kh, kw), strict=True)
+  ]
+  return lax.pad(y, jnp.zeros((), y.dtype), [(0, 0, 0), *trims, (0, 0, 0)])
+
+
 def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   """Both gradients as ordinary NHWC convolutions.
 
@@ -69,7 +89,10 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
     taps = barrier(_xla(a, b, at.dilation, at.stride, pads))
     return taps[:, :kh, :kw].transpose(1, 2, 0, 3)
 
-  dx = _xla(g, barrier(_mirror(kernel)), 1, at.dilation, backward, spread=at.stride)
+  if (at.stride, at.dilation) == (2, 1):
+    dx = _spread(g, _mirror(kernel), backward)
+  else:
+    dx = _xla(g, barrier(_mirror(kernel)), 1, at.dilation, backward, spread=at.stride)
   if at.stride == 1 and g.shape[-1] < min(16, x.shape[-1]):
     # Few output channels leave the vector lanes empty, so swap the two roles.
     return dx, _mirror(correlate(g, x, backward))
@@ -118,14 +141,8 @@ def conv(
 def conv_transpose(
   x: Float[Array, "b h w i"], kernel: Float[Array, "4 4 i o"]
 ) -> Float[Array, "b 2*h 2*w o"]:
-  """Correlates `kernel` with `x` spread out by zeros and padded by 2.
-
-  Each of the four output phases meets only 2x2 of the taps, so one 2x2 convolution
-  makes them all and never multiplies a zero.
-  """
-  phases = rearrange(kernel, "(h u) (w v) i o -> h w i u v o", u=2, v=2)
-  y = conv(x, lax.collapse(phases[:, :, :, ::-1, ::-1], 3), padding=1)
-  return rearrange(y, "b h w (u v o) -> b (h u) (w v) o", u=2, v=2)[:, 1:-1, 1:-1]
+  """The transpose of a convolution with a stride of 2 and a padding of 1."""
+  return _spread(x, kernel, [(2, 2), (2, 2)])
 
 
 def conv_mean(
@@ -143,9 +160,12 @@ def conv_mean(
     return jnp.stack([total - last, total, total - first], axis)
 
   # Tap by tap: for one long vector times a matrix, XLA would transpose the matrix.
-  return einsum("buvi,uvio->uvbo", windows(windows(x, 1), 2) / (h * w), kernel).sum((0, 1))
+  return einsum("buvi,uvio->uvbo", windows(windows(x, 1), 2) / (h * w), kernel).sum(
+    (0, 1)
+  )
 
 
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def depthwise(
   x: Float[Array, "b h w c"], kernel: Float[Array, "kh kw #c"], padding: tuple[int, int]
 ) -> Float[Array, "b rows columns c"]:
@@ -157,3 +177,14 @@ def depthwise(
     for i, j in np.ndindex(kernel.shape[:2])
   ]
   return sum(taps[1:], taps[0]).astype(x.dtype)
+
+
+def _depthwise_backward(padding: tuple[int, int], operands: tuple, g: Array) -> tuple:
+  """The input's gradient is another such filter, where JAX would pad every tap."""
+  x, kernel = operands
+  (kh, kw), (top, left) = kernel.shape[:2], padding
+  dx = depthwise(g, kernel[::-1, ::-1], (kh - 1 - top, kw - 1 - left))
+  return dx, *jax.vjp(lambda k: depthwise.fun(x, k, padding), kernel)[1](g)
+
+
+depthwise.defvjp(lambda x, k, at: (depthwise(x, k, at), (x, k)), _depthwise_backward)

@@ -38,7 +38,9 @@ def transform(kernel: Array) -> Array:
   return flat.reshape(-1, *kernel.shape[2:])
 
 
-def conv(x: Array, transformed: Array, dilation: int, padding: tuple[int, int]) -> Array:
+def conv(
+  x: Array, transformed: Array, dilation: int, padding: tuple[int, int]
+) -> Array:
   to_input, _, to_output = map(jnp.asarray, _transforms())
   d, (top, left) = dilation, padding
   h, w = x.shape[1] + 2 * (top - d), x.shape[2] + 2 * (left - d)
