@@ -63,7 +63,8 @@ def main(name: str) -> None:
     print(
       f"{name} {title}: the first loss and gradient norm differ from the CPU's by "
       f"{loss:.1e} and {norm:.1e}; the loss falls from {wide[0, 0]:.4g} to "
-      f"{wide[-20:, 0].mean():.4g} in float32 and {narrow[-20:, 0].mean():.4g} in bfloat16",
+      f"{wide[-20:, 0].mean():.4g} in float32 and "
+      f"{narrow[-20:, 0].mean():.4g} in bfloat16",
       flush=True,
     )
 

@@ -4,7 +4,6 @@ python -m benchmarks.run [PATTERN ...] [--precision P ...] [--batch N] [--json F
 """
 
 import argparse
-import concurrent.futures
 import fnmatch
 import json
 import statistics
@@ -15,7 +14,7 @@ from typing import Any
 
 import jax
 
-from benchmarks import workloads
+from benchmarks import commands, workloads
 from benchmarks.workloads import Workload
 from inpaint_jax import runtime
 
@@ -42,9 +41,7 @@ def measure(
     _seconds(workload)
     return workload, time.perf_counter() - began
 
-  threads = 1 if jax.default_backend() == "cpu" else len(builders)
-  with concurrent.futures.ThreadPoolExecutor(threads) as pool:
-    built = dict(zip(builders, pool.map(build, builders), strict=True))
+  built = {name: build(name) for name in builders}
   times: dict[str, list[float]] = {name: [] for name in built}
   for _ in range(rounds):
     for name, (workload, _) in built.items():
@@ -56,6 +53,7 @@ def measure(
     rows[name] = {
       "ms": seconds * 1e3,
       "images/s": workload.images / seconds,
+      "GFLOP": workload.flops and workload.flops / 1e9,
       "GFLOP/s": workload.flops and workload.flops / seconds / 1e9,
       "% of matmul": None,
       "peak GiB": workload.memory and workload.memory / 2**30,
@@ -76,18 +74,25 @@ def show(rows: Mapping[str, Row]) -> None:
 
 def main() -> None:
   parser = argparse.ArgumentParser(description=__doc__)
-  parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'train/*'")
+  parser.add_argument("patterns", nargs="*", default=[""], help="such as train/mmt")
   parser.add_argument("--precision", nargs="+", default=["auto"])
   parser.add_argument("--batch", type=int, help="32, or 2 on a CPU")
   parser.add_argument("--rounds", type=int, default=5)
   parser.add_argument("--json", type=Path)
   args = parser.parse_args()
+  runtime.keep_freed_memory()
   batch = args.batch or (2 if jax.default_backend() == "cpu" else 32)
   builders = {
     f"{name} {runtime.dtype(precision)}": builder
     for precision in args.precision
     for name, builder in workloads.catalogue(precision, batch).items()
-    if any(fnmatch.fnmatch(name, pattern) for pattern in ["matmul", *args.patterns])
+  } | commands.catalogue()
+  builders = {
+    name: builder
+    for name, builder in builders.items()
+    if any(
+      fnmatch.fnmatch(name, f"{pattern}*") for pattern in ["matmul", *args.patterns]
+    )
   }
   rows = measure(builders, args.rounds)
   machine = {

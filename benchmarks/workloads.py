@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from inpaint_jax import Inpainter, masks, ops, runtime, sharding
+from inpaint_jax import Inpainter, hoisting, masks, ops, runtime, sharding
 from inpaint_jax.frozen import convert, detr, vgg
 from inpaint_jax.model import Model, Variables
 from inpaint_jax.storage import formats
@@ -37,7 +37,7 @@ def load_config(name: str, **overrides: Any) -> ConfigDict:
 
 
 def seeded(template: Any) -> Any:
-  """Arrays for a tree of shapes, drawn in NumPy: `init` would take longer to compile."""
+  """Arrays for a tree of shapes, from NumPy: `init` takes longer to compile."""
   shapes = {name: x.shape for name, x in formats.flatten(template).items()}
   weights = {k: x / 2 for k, x in convert.random_weights(shapes, 0).items()}
   return formats.unflatten_like(template, weights, "seeded weights")
@@ -73,7 +73,9 @@ def matmul(precision: str) -> Workload:
   return Workload(lambda: product(x, x), flops=2 * n**3)
 
 
-def training(config: ConfigDict, stage: int) -> tuple[Any, step.State, tuple]:
+def training(
+  config: ConfigDict, stage: int, placed: bool = True
+) -> tuple[Any, step.State, tuple]:
   """A stage's jitted step, its first state, and its other arguments."""
   model = Model.build(config.model.to_dict(), config.precision, config.remat)
   task, variables = tasks.tasks(model, config)[stage], variables_of(model)
@@ -82,12 +84,13 @@ def training(config: ConfigDict, stage: int) -> tuple[Any, step.State, tuple]:
   state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
   state = state._replace(params=seeded(shapes.params), stats=seeded(shapes.stats))
   frozen = {name: variables[name] for name in ("palette", "detr") if name in variables}
-  frozen, key = sharding.replicate(
-    (frozen | {"vgg": vgg.random(0)}, np.zeros(2, np.uint32))
-  )
-  batch = sharding.global_batch(batch_of(task.batch_size, task.size, config.data.masks))
+  frozen, key = frozen | {"vgg": vgg.random(0)}, np.zeros(2, np.uint32)
+  batch = batch_of(task.batch_size, task.size, config.data.masks)
   train_step = step.compile_step(task, config, state, sharding.mesh())
-  return train_step, sharding.replicate(state), (frozen, batch, key, tasks.Phase())
+  if placed:
+    state, frozen, key = sharding.replicate((state, frozen, key))
+    batch = sharding.global_batch(batch)
+  return train_step, state, (frozen, batch, key, tasks.Phase())
 
 
 def train(name: str, stage: int, precision: str, batch_size: int) -> Workload:
@@ -113,28 +116,39 @@ def fill(name: str, precision: str, **overrides: Any) -> Workload:
   return Workload(lambda: inpainter(batch["image"][0], batch["hole"][0]))
 
 
-def forward(name: str, precision: str, batch_size: int, **overrides: Any) -> Workload:
-  """A batch that is already on the device, through `Model.fill`."""
+def on_device(
+  name: str, method: str, precision: str, batch_size: int, **overrides: Any
+) -> Workload:
+  """A method of `Model`, on central holes in a batch that is already on the device."""
   model = Model.build(load_config(name, **overrides).model.to_dict(), precision)
   batch = batch_of(batch_size, model.size)
   keys = jax.random.split(jax.random.key(0), (batch_size, 1))
   image = np.float32(batch["image"] / 127.5 - 1)
-  arguments = jax.device_put((variables_of(model), image, batch["hole"], keys))
-  function = runtime.jit(model.fill)
-  return Workload(
-    lambda: function(*arguments), batch_size, _flops(function, *arguments)
-  )
+  variables, *inputs = jax.device_put((variables_of(model), image, batch["hole"], keys))
+  function = getattr(model, method)
+  bound = hoisting.bind(function, variables)
+  flops = None if model.prior else _flops(jax.jit(function), variables, *inputs)
+  return Workload(lambda: bound(*inputs), batch_size, flops)
 
 
 def sample(sampler: str, precision: str) -> Workload:
   """The 256 cells under the central hole, by the CT without DETR."""
   overrides = {"model.sampling.sampler": sampler, "model.ct.instance_tokens": "none"}
-  model = Model.build(load_config("celeba", **overrides).model.to_dict(), precision)
-  batch, keys = batch_of(1, model.size), jax.random.split(jax.random.key(0), (1, 1))
-  image = np.float32(batch["image"] / 127.5 - 1)
-  arguments = jax.device_put((variables_of(model), image, batch["hole"], keys))
-  function = runtime.jit(model.sample_prior)
-  return Workload(lambda: function(*arguments))
+  return on_device("celeba", "sample_prior", precision, 1, **overrides)
+
+
+def bottleneck(kind: str, depth: int, precision: str) -> Workload:
+  """A row of MMT's table 6: the released form, with all three outputs."""
+  fields = {"bottleneck": kind, "depth": depth, "classes": 15, "mask_input": False}
+  config = load_config("mmt_celeba", **{f"model.mmt.{k}": x for k, x in fields.items()})
+  model = Model.build(config.model.to_dict(), precision)
+  variables = jax.device_put(variables_of(model)["generator"])
+  inputs = np.zeros((1, 256, 256, 3), np.float32), np.eye(256, dtype=bool)[None], None
+  count = sum(x.size for x in jax.tree.leaves(variables["params"]))
+  print(f"{kind}@{depth} has {count:,} parameters")
+  bound = hoisting.bind(model.generate, variables)
+  flops = _flops(jax.jit(model.generate), variables, *inputs)
+  return Workload(lambda: bound(*inputs), flops=flops)
 
 
 def catalogue(precision: str, batch_size: int) -> dict[str, Callable[[], Workload]]:
@@ -144,11 +158,15 @@ def catalogue(precision: str, batch_size: int) -> dict[str, Callable[[], Workloa
     "train/prior": lambda: train("celeba", 0, precision, batch_size),
     "train/texture": lambda: train("celeba", 1, precision, batch_size),
     "train/mmt": lambda: train("mmt_celeba", 0, precision, batch_size),
-    "batch/mmt": lambda: forward("mmt_celeba", precision, batch_size),
+    "batch/mmt": lambda: on_device("mmt_celeba", "fill", precision, batch_size),
     "fill/mmt": lambda: fill("mmt_celeba", precision),
     "fill/starter": lambda: fill("photos", precision),
     "fill/transinpaint": lambda: fill("celeba", precision),
     "fill/transinpaint-gibbs": lambda: fill("celeba", precision, **gibbs),
     "sample/confidence": lambda: sample("confidence", precision),
     "sample/gibbs": lambda: sample("gibbs", precision),
+    "table6/res-8": lambda: bottleneck("res", 8, precision),
+    "table6/aot-8": lambda: bottleneck("aot", 8, precision),
+    "table6/acb-2": lambda: bottleneck("acb", 2, precision),
+    "table6/acb-8": lambda: bottleneck("acb", 8, precision),
   }

@@ -1,4 +1,4 @@
-"""Turns a checkpoint of the authors' MMT into a model folder's description and weights."""
+"""Turns a checkpoint of the authors' MMT into a model folder's content."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -96,7 +96,8 @@ class Model:
     prior_key, generator_key, palette_key = jax.random.split(key, 3)
     image = jnp.zeros((1, self.size, self.size, 3))
     hole, prior = image[..., 0] > 0, image if self.prior else None
-    variables = {"generator": self.generator.init(generator_key, image, hole, prior)}
+    variables: Variables = {}
+    variables["generator"] = self.generator.init(generator_key, image, hole, prior)
     if self.prior:
       cells, context = palette.touched(hole, self.prior.grid), None
       if self.detects:
@@ -117,7 +118,7 @@ class Model:
     return Context(missing, instances.bounding_box(hole), visible)
 
   def context(self, variables: Variables, image: Array, hole: Array) -> Context | None:
-    """What DETR finds with the hole painted black; None if the model has no detector."""
+    """What DETR finds with the hole painted black; None without a detector."""
     if not self.detects:
       return None
     visible = self.detect(variables, jnp.where(hole[..., None], -1, image))
@@ -164,7 +165,7 @@ class Model:
     keys: Key[Array, "b n"],
     extras: bool = False,
   ) -> Output:
-    """One fill for each key. Known pixels return unchanged; hidden ones are not read."""
+    """One fill for each key. Known pixels are kept, and hidden ones never read."""
     (b, n), prior = keys.shape, None
     image = jnp.where(hole[..., None], 0, image)
     if self.prior:

@@ -10,6 +10,8 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 os.environ["NO_GCE_CHECK"] = "true"
 
 ROOT = Path(__file__).parent.parent
+os.environ["JAX_COMPILATION_CACHE_DIR"] = str(ROOT / ".pytest_cache" / "compiled")
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.2"
 
 
 @pytest.fixture(scope="session")

@@ -217,6 +217,6 @@ def _batches(
       truth, filled = np.zeros((2, length, *frame, 3), np.uint8)
       inside = np.zeros((length, *frame), bool)
       for i, row in enumerate(batch):
-        place = i, *map(slice, row.truth.shape[:2])
+        place = np.s_[i, : row.truth.shape[0], : row.truth.shape[1]]
         truth[place], filled[place], inside[place] = row.truth, row.filled, True
       yield batch, {"image": truth, "samples": filled[:, None], "inside": inside}

@@ -35,10 +35,8 @@ class ResidualCritic(nn.Module):
 
   @nn.compact
   def __call__(self, x: Images) -> Array:
-    conv, dense = (
-      functools.partial(layer, spectral=True, init_kernel=layers.ORTHOGONAL)
-      for layer in (layers.Conv, layers.Dense)
-    )
+    conv = functools.partial(layers.Conv, **layers.SPECTRAL)
+    dense = functools.partial(layers.Dense, **layers.SPECTRAL)
 
     def act(x: Array) -> Array:
       return leaky(x) * math.sqrt(2)

@@ -22,6 +22,7 @@ Features = Float[Array, "b rows columns features"]
 
 TORCH_INIT = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 ORTHOGONAL = nn.initializers.orthogonal()
+SPECTRAL: dict[str, Any] = {"spectral": True, "init_kernel": ORTHOGONAL}
 
 
 def concat(*arrays: Array) -> Array:

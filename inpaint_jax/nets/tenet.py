@@ -18,10 +18,9 @@ from inpaint_jax.nets import layers
 from inpaint_jax.nets.layers import Features, Images, Norm, concat, gelu, leaky
 from inpaint_jax.nets.prediction import Prediction
 
-Conv, ConvTranspose, Dense = (
-  functools.partial(layer, spectral=True, init_kernel=layers.ORTHOGONAL)
-  for layer in (layers.Conv, layers.ConvTranspose, layers.Dense)
-)
+Conv = functools.partial(layers.Conv, **layers.SPECTRAL)
+ConvTranspose = functools.partial(layers.ConvTranspose, **layers.SPECTRAL)
+Dense = functools.partial(layers.Dense, **layers.SPECTRAL)
 
 
 class Backbone(nn.Module):
@@ -58,7 +57,7 @@ class Res(nn.Module):
 
 
 class TE(nn.Module):
-  """Texture enhancement: a transformer layer with no norm, on pooled cells (eq. 4-8)."""
+  """Texture enhancement: a norm-free transformer layer on pooled cells (eq. 4-8)."""
 
   grid: int
 

@@ -42,7 +42,7 @@ def _double(x: Array, axis: int) -> Array:
 
 
 def resize(
-  x: Float[Array, "b h w c"], size: tuple[int, int]
+  x: Float[Array, "b h w c"], size: tuple[int, ...]
 ) -> Float[Array, "b i j c"]:
   """Bilinear with half-pixel centres and no antialiasing, as in PyTorch."""
   b, h, w, c = x.shape

@@ -26,7 +26,7 @@ def _transforms() -> tuple[np.ndarray, ...]:
 
 
 def pays(x: Array, kernel: Array, stride: int) -> bool:
-  """Narrow layers lose more on the transforms than they save; bfloat16 is too coarse."""
+  """Narrow layers lose more to transforms than they save; bfloat16 is too coarse."""
   wide = min(kernel.shape[2:]) >= 128 and x.size // x.shape[-1] >= 1024
   fits = kernel.shape[:2] == (3, 3) and stride == 1 and x.dtype == jnp.float32
   return wide and fits and jax.default_backend() == "cpu"

@@ -142,5 +142,5 @@ class Saver:
     except (OSError, ValueError) as error:  # TensorStore reports I/O as ValueError.
       cause = str(error).partition(" [source locations")[0]
       raise InputError(
-        f"cannot save a checkpoint in {self._directory}; earlier ones are whole: {cause}"
+        f"cannot save in {self._directory}; earlier checkpoints are whole: {cause}"
       ) from None

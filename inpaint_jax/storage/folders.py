@@ -84,7 +84,7 @@ def read_checkpoints(workdir: epath.Path) -> tuple[Description, Flat]:
   """The model as the newest checkpoint of each stage has it."""
   from inpaint_jax.storage import checkpoints  # Orbax is slow to import.
 
-  weights = {}
+  weights: Flat = {}
   for stage in stage_names(formats.read_json(workdir / "config.json")["model"]):
     checkpoint = checkpoints.newest(workdir / stage)
     if checkpoint is None:

@@ -185,7 +185,7 @@ def run(stage: Stage, checkpoint: checkpoints.Checkpoint | None) -> Variables:
       state, metrics = train_step(state, frozen, batch, key, task.phase(step - 1))
       window.metrics.append(metrics)
       window.waited += waited
-      # Looking one step back keeps the device busy, and the host from running far ahead.
+      # Looking one step back keeps the device busy and the host close behind it.
       failures = 0 if earlier is None or earlier["finite"] else failures + 1
       earlier = metrics
       errors.require(

@@ -108,6 +108,9 @@ def _train_stages(run: Run, should_stop: Callable[[], bool]) -> tuple[int, Varia
       return given()[role]
     return jax.jit(lambda key: model.init(key)[role])(init_key)
 
+  def paint(trained: Variables) -> np.ndarray:
+    return painter(done | trained | run.detector)
+
   def progress(step: int, trained: Variables) -> dict[str, float]:
     report = run.score(step, done | trained)
     scores = {name: report.get(name) for name in (*config.eval.metrics, "miou")}
@@ -143,7 +146,7 @@ def _train_stages(run: Run, should_stop: Callable[[], bool]) -> tuple[int, Varia
       saved_along={} if last else colours,
       start=functools.partial(start, task.role),
       describe=run.describe,
-      paint=lambda trained: painter(done | trained | run.detector),
+      paint=paint,
       evaluate=progress if last else None,
       should_stop=should_stop,
     )

@@ -35,7 +35,7 @@ def _variables(params: Variables, stats: Variables) -> Variables:
 
 def init_state(task: Task, start: Variables, key: Array) -> State:
   """The state at step 0, from the variables of the network that `task` trains."""
-  networks = {task.role: start}
+  networks: Variables = {task.role: start}
   if task.critic:
     example = jnp.zeros((1, task.size, task.size, task.critic_channels))
     networks["critic"] = task.critic.init(key, example)

@@ -33,7 +33,7 @@ class Aux(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Task:
-  """`loss` maps (variables by network, frozen weights, batch, key, phase) to (loss, Aux)."""
+  """`loss` takes variables by network, frozen weights, a batch, a key and a phase."""
 
   role: str  # The network it trains: "prior" or "generator".
   steps: int

@@ -143,7 +143,7 @@ def test_a_full_disk_leaves_earlier_checkpoints_whole(new_run, finished, tmp_pat
   run.workdir.mkdir()
   script = """
     work=$1 kept=$2; shift 2
-    mount -t tmpfs -o "size=$(($(du -sk "$kept" | cut -f1) + 60))k" none "$work" || exit 99
+    mount -t tmpfs -o "size=$(($(du -sk "$kept" | cut -f1) + 60))k" none "$work"
     cp -r "$kept/." "$work"; "$@"; status=$?
     rm -r "$kept"; cp -r "$work" "$kept"; exit $status
   """

@@ -1,12 +1,13 @@
 """One update: its gradients, its sharding and its guard."""
 
 import functools
+import runpy
 
 import jax
 import numpy as np
 import pytest
-from jax.sharding import Mesh
-from toys import random_variables, tiny
+from jax.sharding import AbstractMesh, AxisType, Mesh
+from toys import ROOT, random_variables, tiny
 
 from inpaint_jax.frozen import detr, vgg
 from inpaint_jax.model import Model
@@ -160,3 +161,25 @@ def test_every_ablation_takes_a_finite_step(name, stage, overrides):
   assert metrics["finite"]
   assert metrics["gradient_norm"] > 0
   assert all(np.isfinite(x).all() for x in gradients(state).values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+  "path", sorted(ROOT.glob("configs/*.py")), ids=lambda p: p.stem
+)
+def test_the_full_step_lowers_for_32_tpus(path):
+  config = runpy.run_path(path)["get_config"]()
+  model = Model.build(config.model.to_dict(), "bfloat16")
+  key, mesh = jax.random.key(0), AbstractMesh((32,), ("data",), (AxisType.Auto,))
+  variables = jax.eval_shape(model.init, key)
+  frozen = variables | {"vgg": vgg.random(0), "detr": detr.random(0)}
+  shape = (32, model.size, model.size)
+  batch = {k: np.zeros((*shape, *x.shape[3:]), x.dtype) for k, x in BATCH.items()}
+  for task in tasks.tasks(model, config):
+    init = functools.partial(step.init_state, task)
+    state = jax.eval_shape(init, variables[task.role], key)
+    export = jax.export.export(
+      step.compile_step(task, config, state, mesh), platforms=["tpu"]
+    )
+    lowered = export(state, frozen, batch, KEY, tasks.Phase())
+    assert (lowered.platforms, lowered.nr_devices) == (("tpu",), 32)
