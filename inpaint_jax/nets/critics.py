@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -35,8 +36,8 @@ class ResidualCritic(nn.Module):
 
   @nn.compact
   def __call__(self, x: Images) -> Array:
-    conv = functools.partial(layers.Conv, **layers.SPECTRAL)
-    dense = functools.partial(layers.Dense, **layers.SPECTRAL)
+    conv: Any = functools.partial(layers.Conv, **layers.SPECTRAL)
+    dense: Any = functools.partial(layers.Dense, **layers.SPECTRAL)
 
     def act(x: Array) -> Array:
       return leaky(x) * math.sqrt(2)

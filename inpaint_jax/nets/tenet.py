@@ -5,6 +5,7 @@ the residual blocks follow PIC (Zheng et al. 2019).
 """
 
 import functools
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -18,9 +19,9 @@ from inpaint_jax.nets import layers
 from inpaint_jax.nets.layers import Features, Images, Norm, concat, gelu, leaky
 from inpaint_jax.nets.prediction import Prediction
 
-Conv = functools.partial(layers.Conv, **layers.SPECTRAL)
-ConvTranspose = functools.partial(layers.ConvTranspose, **layers.SPECTRAL)
-Dense = functools.partial(layers.Dense, **layers.SPECTRAL)
+Conv: Any = functools.partial(layers.Conv, **layers.SPECTRAL)
+ConvTranspose: Any = functools.partial(layers.ConvTranspose, **layers.SPECTRAL)
+Dense: Any = functools.partial(layers.Dense, **layers.SPECTRAL)
 
 
 class Backbone(nn.Module):
