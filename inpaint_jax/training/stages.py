@@ -45,7 +45,9 @@ class Run:
       config.model.sampling.update(sampling)
     model = Model.build(config.model.to_dict(), config.precision, config.remat)
     checks.check(config, model)
-    errors.require(training or saved, f"{workdir} has no checkpoint to evaluate")
+    errors.require(
+      training or saved or config.init_from, f"{workdir} has no checkpoint to evaluate"
+    )
     workdirs.check(workdir, config)
     classes = model.classes if config.generator.weights.segmentation else 0
     data = pipeline.load(config.data, size=model.size, classes=classes)
@@ -172,8 +174,10 @@ def train(config: ConfigDict, workdir: epath.Path) -> dict[str, Any]:
 
 
 def evaluate(config: ConfigDict, workdir: epath.Path) -> dict[str, Any]:
-  """Scores the newest checkpoints, also while their run goes on."""
+  """Scores the newest checkpoints, also while their run goes on; else `init_from`."""
   run = Run.open(config, workdir, training=False)
+  if workdirs.saved_config(workdir) is None:
+    return run.score(0, storage.read_model(config.init_from)[1])
   description, weights = folders.read_checkpoints(workdir)
   variables = folders.as_variables(run.model, weights, workdir)
   return run.score(description["provenance"]["step"], variables)

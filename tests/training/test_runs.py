@@ -84,6 +84,12 @@ def test_init_from_takes_the_architecture_and_the_weights(finished, new_run):
     assert "batch_stats" in name or np.array_equal(run.weights()[name], array)
 
 
+def test_a_model_folder_is_scored_like_its_run(finished, new_run):
+  run = new_run()
+  assert run("--mode=eval", init_from=finished.workdir / "model") == 0
+  assert run.scores()["psnr"] == finished.scores()["psnr"]
+
+
 def test_steps_that_are_not_finite_stop_the_run_and_are_never_saved(
   finished, new_run, tmp_path, capsys
 ):
