@@ -16,6 +16,11 @@ def l1(a: Array, b: Array, where: Array | bool = True) -> Scalar:
   return jnp.mean(jnp.abs(a.astype(jnp.float32) - b.astype(jnp.float32)) * where)
 
 
+def log_error(a: Float[Array, "b h w c"], b: Float[Array, "b h w c"]) -> Scalar:
+  """Falls as the mean PSNR rises, up to 40 dB: a scratch counts like a large hole."""
+  return jnp.log1p(1e4 * jnp.square(a - b).mean((1, 2, 3))).mean()
+
+
 def cross_entropy(
   logits: Float[Array, "b *n classes"],
   labels: Int[Array, "b *n"],

@@ -38,6 +38,7 @@ def get() -> ConfigDict:
   mmt.widths = (64, 128, 256)  # At a half, a quarter and an eighth of the size.
   mmt.stem_kernel = 7
   mmt.mask_input = True  # The release has none, and takes black pixels for holes.
+  mmt.prefill = False  # True corrects a smooth first guess. Not in the paper.
   mmt.bottleneck = "acb"  # A name in nets/bottlenecks.py (table 5).
   mmt.depth = 8
   mmt.edge_branch = True  # Table 3.

@@ -45,6 +45,7 @@ def generator() -> ConfigDict:
   stage.weights = weights = ConfigDict()
   weights.valid = 1.0
   weights.hole = 1.0
+  weights.log_error = 0.0  # In neither paper.
   weights.coarse = 1.0
   weights.commitment = 0.25
   weights.perceptual = 0.1

@@ -10,6 +10,7 @@ from jax import Array
 from jaxtyping import Bool
 
 from inpaint_jax.errors import check_choice, require
+from inpaint_jax.nets import membrane
 from inpaint_jax.nets.bottlenecks import BOTTLENECKS
 from inpaint_jax.nets.fusions import FUSIONS
 from inpaint_jax.nets.layers import (
@@ -48,7 +49,7 @@ class Stem(nn.Module):
 
 
 class Tail(nn.Module):
-  """From half-size features and the input to the picture."""
+  """From half-size features and the input to the picture, before its tanh."""
 
   @nn.compact
   def __call__(self, x: Images, inputs: Array) -> Array:
@@ -60,7 +61,7 @@ class Tail(nn.Module):
       r = Conv(width, kernel, bias=False, name=f"conv_{i}")(nn.relu(r) if i else r)
       r = BatchNorm(name=f"norm_{i}")(r)
     x = Conv(3, bias=False, name="out")(concat(x, nn.relu(x + r)))
-    return jnp.tanh(x.astype(jnp.float32))
+    return x.astype(jnp.float32)
 
 
 class Projector(nn.Module):
@@ -82,6 +83,7 @@ class MMT(nn.Module):
   widths: tuple[int, int, int]
   stem_kernel: int
   mask_input: bool
+  prefill: bool
   bottleneck: str
   depth: int
   edge_branch: bool
@@ -127,7 +129,10 @@ class MMT(nn.Module):
     self, masked: Images, hole: Bool[Array, "b h w"], prior: Images | None
   ) -> Prediction:
     fine, middle, coarse = self.widths
-    inputs = jnp.where(hole[..., None], 0, masked.astype(jnp.float32) / 2 + 0.5)
+    if self.prefill:
+      inputs = guess = membrane.stretch(masked, hole)
+    else:
+      inputs = jnp.where(hole[..., None], 0, masked.astype(jnp.float32) / 2 + 0.5)
     inputs = concat(inputs, hole[..., None]) if self.mask_input else inputs
     inputs = (inputs if prior is None else concat(inputs, prior)).astype(masked.dtype)
 
@@ -164,4 +169,5 @@ class MMT(nn.Module):
     for name, y in branches.items():
       logits[name] += (projector(int(outputs[name]), name=f"{name}_out")(y, inputs),)
     image = rematerialized(Tail, self.remat)(name="tail")(x, inputs)
+    image = guess + image / 8 if self.prefill else jnp.tanh(image)
     return Prediction(image, **logits)  # type: ignore[arg-type]

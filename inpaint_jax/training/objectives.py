@@ -63,6 +63,10 @@ def hole(scene: Scene) -> Array:
   return losses.l1(scene.output, scene.truth, scene.hole)
 
 
+def log_error(scene: Scene) -> Array:
+  return losses.log_error(scene.composite, scene.truth)
+
+
 def coarse(scene: Scene) -> Array | None:
   """As printed, this compares x_CT with the output, which leaves B with no target."""
   x = scene.prediction.coarse
@@ -118,6 +122,7 @@ def edge_entropy(scene: Scene) -> Array | None:
 TERMS: dict[str, Callable[[Scene], Array | None]] = {
   "valid": valid,
   "hole": hole,
+  "log_error": log_error,
   "coarse": coarse,
   "commitment": commitment,
   "perceptual": perceptual,

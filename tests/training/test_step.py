@@ -145,6 +145,7 @@ ABLATIONS = [
   mmt(edge_branch=False, seg_branch=False),
   mmt(guidance="pred"),
   mmt(fuse_first=True),
+  mmt(prefill=True),
   *(
     mmt(guidance="pred", attention_stages=0, fusion=name)
     for name in ("concat", "adain", "spade")
