@@ -36,3 +36,14 @@ def _relax(level: Array, fill: Array, rounds: int) -> Array:
     return pinned(blurred / blurred[..., 3:].clip(1e-6))
 
   return lax.fori_loop(0, rounds, smoothed, pinned(fill))
+
+
+def contrast(guess: Float[Array, "b h w 3"]) -> Float[Array, "b h w 6"]:
+  """The guess and its amplified finest detail, as a network's input.
+
+  The slopes at a hole's rim tell how to bend the membrane. Beside the colours they are
+  so faint that a network given those alone barely learns.
+  """
+  padded = jnp.pad(guess, ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge")
+  detail = 16 * guess - ops.conv(padded, jnp.asarray(_BLUR[..., :3, :3]), padding=0)
+  return jnp.concatenate([guess / 2, jnp.tanh(detail)], -1)

@@ -130,7 +130,8 @@ class MMT(nn.Module):
   ) -> Prediction:
     fine, middle, coarse = self.widths
     if self.prefill:
-      inputs = guess = membrane.stretch(masked, hole)
+      guess = membrane.stretch(masked, hole)
+      inputs = membrane.contrast(guess)
     else:
       inputs = jnp.where(hole[..., None], 0, masked.astype(jnp.float32) / 2 + 0.5)
     inputs = concat(inputs, hole[..., None]) if self.mask_input else inputs
