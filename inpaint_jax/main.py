@@ -90,11 +90,11 @@ def _run(values: flags.FlagValues, name: str) -> int:
   from inpaint_jax.evaluation import report
   from inpaint_jax.training import processes, stages
 
-  runtime.keep_freed_memory()
   processes.join(
     values.distributed, values.coordinator, values.num_processes, values.process_id
   )
   runtime.enable_compile_cache()
+  runtime.keep_freed_memory()
   logging.getLogger("absl").setLevel(
     logging.CRITICAL
   )  # Orbax logs what it also raises.

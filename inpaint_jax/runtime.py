@@ -59,13 +59,13 @@ def enable_compile_cache() -> None:
 
 
 def keep_freed_memory() -> None:
-  """Has glibc reuse large blocks. Call it before JAX starts its threads.
+  """Has glibc reuse large blocks, where the CPU is the device.
 
-  By default, each step on a CPU maps its working memory afresh, and spends up to a
+  By default, each step maps its working memory afresh, and spends up to a
   third of its time on page faults. This changes the whole process, so only commands
   call it, never the library.
   """
-  if platform.libc_ver()[0] == "glibc":
-    trim_threshold, mmap_max, arena_max = -1, -4, -8
+  if platform.libc_ver()[0] == "glibc" and jax.default_backend() == "cpu":
+    trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
     for option, value in {trim_threshold: -1, mmap_max: 0, arena_max: 1}.items():
       ctypes.CDLL(None).mallopt(option, value)

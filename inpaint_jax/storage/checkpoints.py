@@ -53,7 +53,7 @@ def steps(directory: epath.Path) -> list[int]:
 
 
 def _read(directory: epath.Path, step: int, items: tuple[str, ...]) -> Checkpoint:
-  with _manager(directory, read_only=True) as manager:
+  with _manager(directory) as manager:
     listing = ocp.args.Composite(index=ocp.args.JsonRestore())
     index = manager.restore(step, args=listing)["index"]
     formats.check_version(index["description"], directory / str(step))
