@@ -106,7 +106,7 @@ def segmentation(scene: Scene) -> Array | None:
   def loss(logits: Array, label: Array) -> Array:
     return losses.cross_entropy(logits, label, label < logits.shape[-1])
 
-  if scene.label is None:
+  if scene.label is None or not scene.prediction.segmentation:
     return None
   return _over_scales(scene.prediction.segmentation, scene.label.astype(int), loss)
 
