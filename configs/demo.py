@@ -8,7 +8,7 @@ from inpaint_jax import defaults
 def get_config() -> ConfigDict:
   config = defaults.transinpaint()
   defaults.at_scale(config, "small")
-  config.update(steps=150, batch_size=8, log_every=25, checkpoint_every=150)
+  config.update(steps=300, batch_size=8, log_every=50, checkpoint_every=300)
   config.data.update(name="skimage", masks="mixed", scale=(0.15, 1.0))
   config.model.ct.update(colours=128, width=48, depth=2, heads=2)
   config.model.sampling.top_k = 4

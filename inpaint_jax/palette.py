@@ -41,7 +41,7 @@ def _nearness(palette: Palette, colours: Float[Array, "*b 3"]) -> Array:
 def encode(
   palette: Palette, image: Float[Array, "b h w 3"], grid: int
 ) -> Int[Array, "b cells"]:
-  return lax.top_k(_nearness(palette, thumbnail(image, grid)), 1)[1][..., 0]
+  return _nearness(palette, thumbnail(image, grid)).argmax(-1)
 
 
 def jitter(

@@ -50,7 +50,8 @@ def reference(x, kernel, stride=1, dilation=1, padding=None, **more):
     ((1, 7, 9, 4), (1, 1, 4, 6), {"stride": 2}),
     ((1, 33, 35, 128), (3, 3, 128, 128), {}),
     ((1, 38, 37, 128), (3, 3, 128, 130), {"dilation": 3, "padding": (0, 0)}),
-    ((1, 67, 70, 64), (7, 7, 64, 64), {}),
+    ((1, 9, 10, 3), (3, 3, 3, 4), {"stride": 2, "padding": (0, 0)}),
+    ((1, 9, 10, 3), (3, 3, 3, 4), {"stride": 3}),
   ],
 )
 def test_conv(image, kernel, options):
@@ -85,6 +86,15 @@ def test_doubling_is_bilinear():
   assert_same(lambda x: ops.resize(x, (10, 14)), plain, (2, 5, 7, 3))
 
 
+@pytest.mark.parametrize("window", [2, 3])
+def test_avg_pool(window):
+  def plain(x):
+    sides = (1, window, window, 1)
+    return lax.reduce_window(x, 0.0, lax.add, sides, sides, "VALID") / window**2
+
+  assert_same(lambda x: ops.avg_pool(x, window), plain, (2, 7, 8, 3))
+
+
 def test_max_pool():
   def plain(x):
     return lax.reduce_window(x, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
@@ -92,8 +102,9 @@ def test_max_pool():
   assert_same(ops.max_pool, plain, (2, 7, 8, 3))
 
 
-@pytest.mark.parametrize("tokens", [9, 601, 1536])
-def test_attention(tokens):
+@pytest.mark.parametrize("tokens", [9, 601, 2048])
+def test_attention(tokens, monkeypatch):
+  monkeypatch.setattr(jax, "device_count", lambda: 1)
   count = jnp.array([tokens, tokens - 4])
   fast = functools.partial(ops.attention, key_count=count)
   plain = functools.partial(jax.nn.dot_product_attention, key_value_seq_lengths=count)

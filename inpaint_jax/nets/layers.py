@@ -63,8 +63,8 @@ class Weighted(nn.Module):
       return kernel
     u = self.variable("spectral", "u", jnp.full, self.features, self.features**-0.5)
     matrix = kernel.reshape(-1, self.features)
-    v = lax.stop_gradient(ops.einsum("io,o->i", matrix, u.value))
-    image = ops.einsum("io,i->o", matrix, v * lax.rsqrt(jnp.sum(v * v) + 1e-24))
+    v = lax.stop_gradient((matrix * u.value).sum(1, keepdims=True))
+    image = (matrix * v).sum(0) * lax.rsqrt(jnp.sum(v * v) + 1e-24)
     sigma = jnp.sqrt(jnp.sum(image * image) + 1e-24)
     if _updates(self, "spectral"):
       u.value = lax.stop_gradient(image / sigma)

@@ -31,7 +31,8 @@ def _in_cache(q: Array, k: Array, v: Array, key_count: Array | None) -> Array:
   For the same reason, the backward pass computes them again.
   """
   n, m = q.shape[-2], k.shape[-2]
-  if 16 * n * m <= _CACHED_SCORES:
+  # A loop over a batch that is split would run all of it on every device.
+  if 16 * n * m <= _CACHED_SCORES or jax.device_count() > 1:
     return plain(q, k, v, key_count)
   blocks = math.gcd(n, 2 ** max(0, (n * m // _CACHED_SCORES).bit_length() - 1))
 

@@ -13,7 +13,11 @@ def _cells(x: Array, window: int) -> Array:
 
 
 def avg_pool(x: Float[Array, "b h w c"], window: int) -> Float[Array, "b i j c"]:
-  return _cells(x, window).mean((2, 4))
+  cells = _cells(x, window)
+  if window != 2:
+    return cells.mean((2, 4))
+  rows = cells[:, :, 0].astype(jnp.float32) + cells[:, :, 1]  # A CPU reduces slowly.
+  return ((rows[..., 0, :] + rows[..., 1, :]) / 4).astype(x.dtype)
 
 
 def max_pool(

@@ -163,6 +163,8 @@ def compile_step(task: Task, config: ConfigDict, state: State, mesh: Mesh) -> An
     grads, stats, metrics = _accumulated(
       of_part, state.stats, batch, key, config.accumulate
     )
+    # Or the weights' layout would spread back into the activations, and reshard them.
+    grads = lax.with_sharding_constraint(grads, whole)
     norms = {name: optax.tree.norm(grad) for name, grad in grads.items()}
     metrics["gradient_norm"] = norms[task.role]
     totals = [jnp.sum(x) for x in jax.tree.leaves((metrics, norms, stats))]
