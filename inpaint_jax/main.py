@@ -82,6 +82,12 @@ def _leave_cluster(message: object, status: int) -> NoReturn:
   os._exit(status)
 
 
+def _unless_orbax_gave_up(unraisable: Any) -> None:
+  """When one array of a checkpoint fails, each of the others prints a trace."""
+  if str(unraisable.exc_value) != "Event loop is closed":
+    sys.__unraisablehook__(unraisable)
+
+
 def _run(values: flags.FlagValues, name: str) -> int:
   import jax
   from etils import epath
@@ -98,6 +104,7 @@ def _run(values: flags.FlagValues, name: str) -> int:
   logging.getLogger("absl").setLevel(
     logging.CRITICAL
   )  # Orbax logs what it also raises.
+  sys.unraisablehook = _unless_orbax_gave_up
   workdir = epath.Path(values.workdir or f"runs/{name}").expanduser().resolve()
   try:
     mode = stages.train if values.mode == "train" else stages.evaluate

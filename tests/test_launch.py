@@ -117,7 +117,13 @@ class Cloud:
 
   def start(self, script, *arguments):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([LAUNCH / script, *arguments], env=self.env, **pipes)
+    return subprocess.Popen(
+      [LAUNCH / script, *arguments],
+      env=self.env,
+      # A background job inherits an ignored SIGINT, which bash cannot trap.
+      preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+      **pipes,
+    )
 
   def run(self, script, *arguments, status=0):
     with self.start(script, *arguments) as process:
