@@ -16,7 +16,7 @@ def damage() -> list[np.ndarray]:
   masks = [Image.new("1", (SIDE, SIDE)) for _ in range(3)]
   caption, scratches, brush = map(ImageDraw.Draw, masks)
   font = ImageFont.load_default(44)
-  caption.text((14, 14), "SAMPLE\n\n\ndo not copy", 1, font, stroke_width=1)
+  caption.text((14, 14), "Chelsea\n\n\n12 06 1999", 1, font, stroke_width=1)
   for line in [(0, 40, 250, 130), (30, 250, 200, 5), (120, 0, 150, 255)]:
     scratches.line(line, 1, 7)
   brush.rounded_rectangle((28, 62, 72, 256), 10, 1)
