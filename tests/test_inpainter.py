@@ -84,9 +84,13 @@ def test_a_flat_photo_stays_flat_with_no_pixel_missed_and_no_dark_rim(averager, 
   np.testing.assert_array_equal(averager(image, hole), image)
 
 
-def test_batching_and_the_number_of_samples_change_no_sample(inpainter):
+def test_batching_and_the_number_of_samples_change_no_sample(inpainter, monkeypatch):
   image, hole = data.astronaut()[:200, :300], np.eye(200, 300, dtype=bool)
   batched = Inpainter(Careless(), {}, batch_size=4)
+  shapes, fill = set(), batched._fill[False]
+  monkeypatch.setitem(
+    batched._fill, False, lambda *xs: shapes.add(xs[0].shape) or fill(*xs)
+  )
   first, second, _ = batched.samples(image, hole, 3, seed=5)
   np.testing.assert_allclose(first, inpainter(image, hole, seed=5), atol=1)
   np.testing.assert_allclose(
@@ -94,6 +98,7 @@ def test_batching_and_the_number_of_samples_change_no_sample(inpainter):
   )
   assert (first != second).any() and (first != inpainter(image, hole, seed=6)).any()
   batched(image[:20, :20], hole[:20, :20])
+  assert len(shapes) == 2  # Each is compiled once: one view, and a full batch.
 
 
 def test_a_large_hole_gets_the_grain_of_its_surroundings_without_a_seam():
