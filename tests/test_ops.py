@@ -95,11 +95,15 @@ def test_avg_pool(window):
   assert_same(lambda x: ops.avg_pool(x, window), plain, (2, 7, 8, 3))
 
 
-def test_max_pool():
-  def plain(x):
-    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+@pytest.mark.parametrize("geometry", [(2, 2, 0), (3, 2, 0), (3, 2, 1), (3, 1, 1)])
+def test_max_pool(geometry):
+  w, s, p = geometry
 
-  assert_same(ops.max_pool, plain, (2, 7, 8, 3))
+  def plain(x):
+    pads = [(0, 0), (p, p), (p, p), (0, 0)]
+    return lax.reduce_window(x, -jnp.inf, lax.max, (1, w, w, 1), (1, s, s, 1), pads)
+
+  assert_same(lambda x: ops.max_pool(x, *geometry), plain, (2, 7, 8, 3))
 
 
 @pytest.mark.parametrize("tokens", [9, 601, 2048])

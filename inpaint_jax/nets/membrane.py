@@ -7,8 +7,7 @@ from jaxtyping import Bool, Float
 
 from inpaint_jax import ops
 
-_TENT = np.outer([1, 2, 1], [1, 2, 1]).astype(np.float32)
-_BLUR = _TENT[..., None, None] * np.eye(4, dtype=np.float32)
+_TENT = np.outer([1, 2, 1], [1, 2, 1]).astype(np.float32)[..., None]
 
 
 def stretch(
@@ -32,7 +31,7 @@ def _relax(level: Array, fill: Array, rounds: int) -> Array:
     return level + (1 - level[..., 3:]) * fill
 
   def smoothed(_: int, fill: Array) -> Array:
-    blurred = ops.conv(fill, jnp.asarray(_BLUR))
+    blurred = ops.depthwise(fill, jnp.asarray(_TENT), (1, 1))
     return pinned(blurred / blurred[..., 3:].clip(1e-6))
 
   return lax.fori_loop(0, rounds, smoothed, pinned(fill))
@@ -45,5 +44,5 @@ def contrast(guess: Float[Array, "b h w 3"]) -> Float[Array, "b h w 6"]:
   so faint that a network given those alone barely learns.
   """
   padded = jnp.pad(guess, ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge")
-  detail = 16 * guess - ops.conv(padded, jnp.asarray(_BLUR[..., :3, :3]), padding=0)
+  detail = 16 * guess - ops.depthwise(padded, jnp.asarray(_TENT), (0, 0))
   return jnp.concatenate([guess / 2, jnp.tanh(detail)], -1)

@@ -132,6 +132,10 @@ def conv(
     padding = padding, padding
   if (kh, kw, *padding) == (1, 1, 0, 0):
     return einsum("bhwi,io->bhwo", x[:, ::stride, ::stride], kernel[0, 0])
+  if kh == kw == 3 and 4 < x.shape[-1] < 32:  # 23 channels take twice as long as 24.
+    whole, more = (0, 0), (0, -x.shape[-1] % 8)
+    x = jnp.pad(x, (whole, whole, whole, more))
+    kernel = jnp.pad(kernel, (whole, whole, more, whole))
   at, kernel = Geometry(stride, dilation, padding), kernel.astype(x.dtype)
   if winograd.pays(x, kernel, stride):  # The transform stays out here to be hoisted.
     return _fewer_products(at, x, kernel, winograd.transform(kernel))
@@ -159,10 +163,9 @@ def conv_mean(
     last, first = (lax.index_in_dim(a, i, axis, keepdims=False) for i in (-1, 0))
     return jnp.stack([total - last, total, total - first], axis)
 
+  pooled = windows(windows(x, 1), 2) / (h * w)
   # Tap by tap: for one long vector times a matrix, XLA would transpose the matrix.
-  return einsum("buvi,uvio->uvbo", windows(windows(x, 1), 2) / (h * w), kernel).sum(
-    (0, 1)
-  )
+  return einsum("buvi,uvio->uvbo", pooled, kernel).sum((0, 1))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -1,7 +1,10 @@
 """Pooling and resizing."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from einops import rearrange
 from jax import Array, lax
 from jaxtyping import Float
@@ -30,9 +33,19 @@ def max_pool(
   if stride == window and not padding:  # Its gradient is far faster than a window's.
     return _cells(x, window).max((2, 4))
   pads = ((0, 0), (padding, padding), (padding, padding), (0, 0))
-  return lax.reduce_window(
-    x, -jnp.inf, lax.max, (1, window, window, 1), (1, stride, stride, 1), pads
-  )
+  windows, strides = (1, window, window, 1), (1, stride, stride, 1)
+
+  def shifted(x: Array) -> Array:  # Three times as fast on a CPU.
+    x = jnp.pad(x, pads, constant_values=-jnp.inf)
+    h, w = (side - window + 1 for side in x.shape[1:3])
+    corners = np.ndindex(window, window)
+    taps = [x[:, i : i + h : stride, j : j + w : stride] for i, j in corners]
+    return functools.reduce(jnp.maximum, taps)
+
+  def plain(x: Array) -> Array:
+    return lax.reduce_window(x, -jnp.inf, lax.max, windows, strides, pads)
+
+  return lax.platform_dependent(x, cpu=shifted, default=plain)
 
 
 def _double(x: Array, axis: int) -> Array:
