@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import itertools
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 from skimage import data as skimage_data
 
-from benchmarks.workloads import Workload, load_config
+from benchmarks.workloads import CONFIGS, Workload, load_config
 from inpaint_jax.data import pipeline
 from inpaint_jax.photos import files, writing
 
@@ -22,7 +23,7 @@ _SIZES = {"small": (512, 384), "12mp": (4000, 3000), "48mp": (8000, 6000)}
 
 
 @functools.cache
-def _scratch() -> Path:
+def scratch() -> Path:
   folder = Path(tempfile.mkdtemp())
   atexit.register(shutil.rmtree, folder)
   return folder
@@ -34,17 +35,17 @@ def photo(size: str) -> str:
   (w, h), rng = _SIZES[size], np.random.default_rng(0)
   pixels = np.asarray(Image.fromarray(skimage_data.coffee()).resize((w, h)))
   grainy = pixels.clip(0, 247) + rng.integers(0, 8, (h, w, 1), np.uint8)
-  Image.fromarray(grainy).save(_scratch() / f"{size}.jpg", quality=92)
+  Image.fromarray(grainy).save(scratch() / f"{size}.jpg", quality=92)
   mask = Image.new("L", (w, h))
   ImageDraw.Draw(mask).circle((0.6 * w, 0.4 * h), w / 10, 255)
-  mask.save(_scratch() / f"{size}.png")
+  mask.save(scratch() / f"{size}.png")
   return f"{size}.jpg {size}.png"
 
 
 @functools.cache
 def folder(count: int, name: str = "photos") -> str:
   """Labelled 256 px JPEGs, no two alike."""
-  root, rng = _scratch() / f"{name}{count}", np.random.default_rng(list(name.encode()))
+  root, rng = scratch() / f"{name}{count}", np.random.default_rng(list(name.encode()))
   source = np.asarray(ImageOps.fit(Image.fromarray(skimage_data.coffee()), (512, 512)))
   for kind in ("images", "labels"):
     (root / kind).mkdir(parents=True)
@@ -57,8 +58,8 @@ def folder(count: int, name: str = "photos") -> str:
 
 def process(command: list[str], images: int = 1) -> Workload:
   def run() -> None:
-    shutil.rmtree(_scratch() / "out", ignore_errors=True)
-    subprocess.run(command, cwd=_scratch(), check=True, capture_output=True)
+    shutil.rmtree(scratch() / "out", ignore_errors=True)
+    subprocess.run(command, cwd=scratch(), check=True, capture_output=True)
 
   return Workload(run, images)
 
@@ -69,12 +70,12 @@ def cli(words: str, images: int = 1) -> Workload:
 
 def codec(size: str) -> Workload:
   """Decoding a photo and its mask and encoding the result, with nothing between."""
-  image, mask = (_scratch() / name for name in photo(size).split())
+  image, mask = (scratch() / name for name in photo(size).split())
   return Workload(lambda: (files.read(mask), writing.encode(files.read(image), "jpeg")))
 
 
 def fill_folder(count: int) -> Workload:
-  Image.fromarray(np.pad(np.ones((96, 96), bool), 80)).save(_scratch() / "square.png")
+  Image.fromarray(np.pad(np.ones((96, 96), bool), 80)).save(scratch() / "square.png")
   return cli(f"fill {folder(count)}/images square.png -o out/", count)
 
 
@@ -83,10 +84,23 @@ def score(metric: str, count: int) -> Workload:
   return cli(f"score {pair} --metrics {metric}", count)
 
 
+def resume(config: str) -> Workload:
+  """Each run restores, takes one more step, saves, and scores one photo."""
+  file, _, scale = config.partition(":")
+  command = [sys.executable, "-m", "inpaint_jax.main", f"--workdir=run-{file}{scale}"]
+  command += [f"--config={CONFIGS / file}.py:{scale}"]
+  fields = [f"data.path={folder(20)}", "batch_size=1", "eval.count=1"]
+  fields += ["eval.masks=('center',)", "eval.metrics=('psnr',)"]
+  fields += ["generator.pixel_phase=1.0", "generator.frozen_phase=0.0"]
+  command += [f"--config.{field}" for field in fields]
+  steps = itertools.count(1)
+  return Workload(lambda: process([*command, f"--config.steps={next(steps)}"]).run())
+
+
 def batches() -> Workload:
   """MMT's examples from prepared data. Pin the process to measure one core."""
   cli(f"prepare {folder(500)} -o packed").run()
-  overrides = {"data.path": str(_scratch() / "packed"), "data.workers": 0}
+  overrides = {"data.path": str(scratch() / "packed"), "data.workers": 0}
   data = pipeline.load(
     load_config("mmt_celeba", **overrides).data, size=256, classes=19
   )
@@ -106,6 +120,8 @@ def catalogue() -> dict[str, Callable[[], Workload]]:
     "command/import-jax": lambda: process([sys.executable, "-c", "import flax.linen"]),
     "command/help": lambda: cli("--help"),
     "command/codec-12mp": lambda: codec("12mp"),
+    "wide/resume-small": lambda: resume("mmt_celeba:small"),
+    "wide/resume-full": lambda: resume("mmt_celeba"),
   }
   for size in _SIZES:
     found[f"command/fill-{size}"] = lambda s=size: cli(f"fill {photo(s)} -o out/a.jpg")

@@ -14,7 +14,7 @@ from typing import Any
 
 import jax
 
-from benchmarks import commands, workloads
+from benchmarks import commands, features, workloads
 from benchmarks.workloads import Workload
 from inpaint_jax import runtime
 
@@ -56,7 +56,7 @@ def measure(
       "GFLOP": workload.flops and workload.flops / 1e9,
       "GFLOP/s": workload.flops and workload.flops / seconds / 1e9,
       "% of matmul": None,
-      "peak GiB": workload.memory and workload.memory / 2**30,
+      "GiB": workload.memory and workload.memory / 2**30,
       "start-up s": start_up,
     }
   for name, row in rows.items():
@@ -86,7 +86,8 @@ def main() -> None:
     f"{name} {runtime.dtype(precision)}": builder
     for precision in args.precision
     for name, builder in workloads.catalogue(precision, batch).items()
-  } | commands.catalogue()
+  }
+  builders |= commands.catalogue() | features.catalogue()
   builders = {
     name: builder
     for name, builder in builders.items()

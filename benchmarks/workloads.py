@@ -26,7 +26,7 @@ class Workload:
   run: Callable[[], Any]  # Its result is waited for.
   images: int = 1
   flops: float | None = None  # Of the plain form, so a fast path can pass 100%.
-  memory: int | None = None  # The compiler's peak, in bytes.
+  memory: int | None = None  # Arguments and working memory, in bytes.
 
 
 def load_config(name: str, **overrides: Any) -> ConfigDict:
@@ -104,9 +104,10 @@ def train(name: str, stage: int, precision: str, batch_size: int) -> Workload:
     state, metrics = compiled(state, *arguments[:-1])
     return metrics
 
-  return Workload(
-    run, batch_size, flops, compiled.memory_analysis().peak_memory_in_bytes
-  )
+  memory = compiled.memory_analysis()
+  runtime.keep_freed_memory(memory.temp_size_in_bytes)
+  total = memory.argument_size_in_bytes + memory.temp_size_in_bytes
+  return Workload(run, batch_size, flops, total)
 
 
 def fill(name: str, precision: str, **overrides: Any) -> Workload:
