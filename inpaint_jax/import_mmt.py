@@ -89,11 +89,8 @@ class _Translation:
         self.conv(f"{ours}.{part}", f"{theirs}.{part}_embedding", dense=True)
       self.adn(f"{ours}.fuse_attention", f"{theirs}.denorm_1")
       self.adn(f"{ours}.fuse_forward", f"{theirs}.denorm_2")
-      for part, name in {
-        "scale": "scale.0",
-        "hidden": "bias.0",
-        "shift": "bias.2",
-      }.items():
+      forward = {"scale": "scale.0", "hidden": "bias.0", "shift": "bias.2"}
+      for part, name in forward.items():
         self.conv(f"{ours}.{part}", f"{theirs}.{name}")
 
   def heads(self) -> None:

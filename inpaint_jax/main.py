@@ -23,18 +23,10 @@ from inpaint_jax.errors import InputError
 def _define_flags() -> flags.FlagValues:
   values = flags.FlagValues()
   to: dict[str, Any] = {"flag_values": values, "module_name": __name__}
-  flags.DEFINE_string(
-    "workdir", None, "Where the run is kept: runs/<config name>.", **to
-  )
-  flags.DEFINE_enum(
-    "mode", "train", ["train", "eval"], "`train` resumes and scores.", **to
-  )
-  flags.DEFINE_bool(
-    "distributed", False, "Join a pod or cluster that JAX detects.", **to
-  )
-  flags.DEFINE_string(
-    "coordinator", "", "HOST:PORT of process 0, to join by hand.", **to
-  )
+  flags.DEFINE_string("workdir", None, "The run's folder: runs/<config name>.", **to)
+  flags.DEFINE_enum("mode", "train", ["train", "eval"], "train also resumes.", **to)
+  flags.DEFINE_bool("distributed", False, "Join a cluster that JAX detects.", **to)
+  flags.DEFINE_string("coordinator", "", "Or join process 0 at HOST:PORT.", **to)
   flags.DEFINE_integer("num_processes", 1, "With --coordinator.", lower_bound=1, **to)
   flags.DEFINE_integer("process_id", 0, "With --coordinator.", lower_bound=0, **to)
   return values
@@ -101,9 +93,7 @@ def _run(values: flags.FlagValues, name: str) -> int:
   )
   runtime.enable_compile_cache()
   runtime.keep_freed_memory()
-  logging.getLogger("absl").setLevel(
-    logging.CRITICAL
-  )  # Orbax logs what it also raises.
+  logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it raises.
   sys.unraisablehook = _unless_orbax_gave_up
   workdir = epath.Path(values.workdir or f"runs/{name}").expanduser().resolve()
   try:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import mmap
 import os
 import platform
 from collections.abc import Callable
@@ -58,14 +59,18 @@ def enable_compile_cache() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def keep_freed_memory() -> None:
-  """Has glibc reuse large blocks, where the CPU is the device.
+def keep_freed_memory(working_bytes: int = 0) -> None:
+  """Has glibc reuse blocks of up to 2 GiB, where the CPU is the device.
 
-  By default, each step maps its working memory afresh, and spends up to a
-  third of its time on page faults. This changes the whole process, so only commands
-  call it, never the library.
+  By default, each step maps its working memory afresh, and spends up to a third of its
+  time on page faults. But glibc can end up holding a few copies of a block, so a larger
+  one is kept only if four times `working_bytes` fit in memory. This changes the whole
+  process, so only training calls it.
   """
-  if platform.libc_ver()[0] == "glibc" and jax.default_backend() == "cpu":
-    trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
-    for option, value in {trim_threshold: -1, mmap_max: 0, arena_max: 1}.items():
-      ctypes.CDLL(None).mallopt(option, value)
+  if platform.libc_ver()[0] != "glibc" or jax.default_backend() != "cpu":
+    return
+  roomy = 0 < 4 * working_bytes < os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+  trim_threshold, mmap_threshold, mmap_max, arena_max = -1, -3, -4, -8  # From malloc.h.
+  options = {trim_threshold: -1, mmap_threshold: 2**31 - 1, arena_max: 1}
+  for option, value in (options | {mmap_max: 0 if roomy else 2**16}).items():
+    ctypes.CDLL(None).mallopt(option, value)

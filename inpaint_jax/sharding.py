@@ -56,9 +56,8 @@ def to_host(tree: Any) -> Any:
   """Whole NumPy copies on every host. Every host must call it."""
 
   def fetch(x: Any) -> np.ndarray:
-    if isinstance(x, jax.Array) and not (
-      x.is_fully_addressable or x.is_fully_replicated
-    ):
+    local = not isinstance(x, jax.Array) or x.is_fully_addressable
+    if not local and not x.is_fully_replicated:
       return multihost_utils.process_allgather(x, tiled=True)
     return np.array(x)
 

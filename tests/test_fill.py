@@ -41,7 +41,7 @@ def fill(tiny_mmt, loaded, tmp_path, monkeypatch, capsys):
       status = stop.code
     return status, capsys.readouterr().err
 
-  monkeypatch.setattr(command, "load", load)
+  monkeypatch.setattr(command, "load_model", load)
   monkeypatch.chdir(tmp_path)
   put(PHOTO, "a.png")
   put(HOLE, "m.png")

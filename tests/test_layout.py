@@ -10,9 +10,10 @@ from toys import ROOT
 # A module imports only from earlier layers, or from its own folder.
 LAYERS = [
   "errors ops pictures sharding",
-  "defaults edges instances losses palette photos runtime sampling",
-  "frozen hoisting masks nets",
-  "data model",
+  "atomic defaults edges instances losses palette runtime sampling",
+  "frozen hoisting nets photos",
+  "masks model",
+  "data",
   "storage",
   "evaluation import_mmt inpainter",
   "export training ui",

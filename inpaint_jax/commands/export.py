@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from inpaint_jax.commands import fill
+from inpaint_jax.commands import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,13 +12,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
   add("--overwrite", action="store_true", help="replace the file if it exists")
   add(
     "--batch-size",
-    type=fill.between(1, 1024),
+    type=options.between(1, 1024),
     default=1,
     metavar="N",
     help="pictures a call (default: 1)",
   )
   # What suits this machine may not suit the one that runs the artifact.
-  fill.add_model_arguments(parser, precision="float32")
+  options.add_model_arguments(parser, precision="float32")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
   writing.check_free(args.output, args.overwrite)
   from inpaint_jax import export
 
-  inpainter = fill.load(args)
+  inpainter = options.load_model(args)
   artifact = export.serialize(inpainter.model, inpainter.variables, args.batch_size)
   writing.save(args.output, artifact, args.overwrite)
   square = f"{args.batch_size}, {inpainter.model.size}, {inpainter.model.size}"

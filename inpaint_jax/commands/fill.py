@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inpaint_jax import errors
+from inpaint_jax.commands.options import add_model_arguments, between, load_model
 from inpaint_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,56 +19,6 @@ if TYPE_CHECKING:
   from inpaint_jax.photos.pairs import Pair
 
 _EXTRAS = ("prior", "coarse", "edges", "segmentation")
-
-
-def between(low: int, high: int) -> Callable[[str], int]:
-  """An argparse type for a whole number in a range."""
-
-  def integer(text: str) -> int:
-    if not low <= int(text) <= high:
-      raise argparse.ArgumentTypeError(f"must be from {low} to {high}, not {text}")
-    return int(text)
-
-  return integer
-
-
-def add_model_arguments(
-  parser: argparse.ArgumentParser, precision: str = "auto"
-) -> None:
-  """The options that `fill`, `ui` and `export` share."""
-  add = parser.add_argument_group("model").add_argument
-  add(
-    "--model",
-    metavar="M",
-    help="a model folder, a work directory or hf://owner/name (default: the starter)",
-  )
-  add(
-    "--precision",
-    choices=("auto", "float32", "bfloat16"),
-    default=precision,
-    help="of the network's arithmetic (default: %(default)s)",
-  )
-  add(
-    "--sampler",
-    choices=("gibbs", "confidence"),
-    help="how a prior is sampled: one token a step, or the surest first and faster",
-  )
-  add(
-    "--top-k",
-    type=between(1, 2**16),
-    metavar="K",
-    help="colours to sample a token from",
-  )
-
-
-def load(args: argparse.Namespace) -> "Inpainter":
-  from inpaint_jax import runtime
-  from inpaint_jax.inpainter import Inpainter
-
-  runtime.enable_compile_cache()
-  return Inpainter.load(
-    args.model, precision=args.precision, sampler=args.sampler, top_k=args.top_k
-  )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -160,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _load_or_exit(args: argparse.Namespace) -> "Inpainter":
   with errors.one_line_exit():
-    return load(args)
+    return load_model(args)
 
 
 def _jobs(args: argparse.Namespace) -> tuple[list[tuple["Pair", Path]], list[str]]:

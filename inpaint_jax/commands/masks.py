@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from inpaint_jax import errors
+from inpaint_jax import atomic, errors
 
 _MOST = 10_000_000
 
@@ -31,11 +31,10 @@ def run(args: argparse.Namespace) -> None:
   from PIL import Image
 
   from inpaint_jax import masks
-  from inpaint_jax.data import staging
 
   masks.check(args.protocol, args.size)
   digits, area = max(len(str(args.count - 1)), 5), 0.0
-  with staging.new_folder(args.output) as folder:
+  with atomic.new_folder(args.output) as folder:
     for index in tqdm.trange(args.count, unit="mask", disable=None):
       hole = masks.numbered(args.protocol, args.size, args.seed, index)
       area += np.count_nonzero(hole) / hole.size / args.count

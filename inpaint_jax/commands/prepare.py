@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from inpaint_jax import errors
+from inpaint_jax import atomic, errors
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,10 +28,10 @@ def run(args: argparse.Namespace) -> None:
   if args.size is not None and args.size < 8:
     raise errors.InputError(f"--size must be 8 or more, not {args.size}")
 
-  from inpaint_jax.data import layouts, packing, staging
+  from inpaint_jax.data import layouts, packing
 
   splits = layouts.read(layouts.as_path(args.dataset), args.split)
-  with staging.new_folder(args.output) as folder:
+  with atomic.new_folder(args.output) as folder:
     manifest = packing.pack(splits, layouts.as_path(folder), args.size)
   for split, part in manifest["splits"].items():
     labels = "with" if part["labelled"] else "without"

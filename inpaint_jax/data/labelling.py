@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import tqdm
 
-from inpaint_jax import errors
-from inpaint_jax.data import holdout, labels, layouts, segmenter, sources, staging
-from inpaint_jax.photos import writing
+from inpaint_jax import atomic, errors, pictures
+from inpaint_jax.data import holdout, layouts, segmenter, sources
 
 _RECORD = "segmenter.json"  # in each labels/: who made them, and the classes' names
 
@@ -25,8 +24,8 @@ class Job(NamedTuple):
 
 def plan(folder: Path, out: Path, segmenter_name: str) -> Job:
   """Decides where everything goes, and refuses to mix with files already there."""
-  staging.require_local(folder)
-  staging.require_local(out)
+  atomic.require_local(folder)
+  atomic.require_local(out)
   if out.name == "labels" and (out.parent / "images").resolve() == folder.resolve():
     out = out.parent
   splits = layouts.read(layouts.as_path(folder))
@@ -67,7 +66,7 @@ def run(job: Job, model: segmenter.Segmenter) -> dict[str, int]:
     home.mkdir(parents=True, exist_ok=True)
     if not photos:
       continue
-    writing.save(home / "labels" / _RECORD, json.dumps(record).encode(), overwrite=True)
+    atomic.write(home / "labels" / _RECORD, json.dumps(record).encode())
     stems = collections.Counter(name.rpartition(b".")[0] for name in photos.names)
     for index in tqdm.trange(len(photos), desc=home.name, unit="photo", disable=None):
       # a.jpg and a.png cannot share the label a.png.
@@ -92,7 +91,7 @@ def _label_one(
     except sources.Unreadable as error:
       errors.report(f"skipped {error}", "warning")
       return "skipped"
-    writing.save(path, labels.encode(model.label(pixels)), overwrite=False)
+    atomic.write(path, pictures.png_bytes(model.label(pixels)))
   link, photo = home / "images" / name, Path(photos.root, name).resolve()
   if not os.path.lexists(link):
     link.parent.mkdir(parents=True, exist_ok=True)

@@ -48,12 +48,6 @@ def read(path: epath.Path) -> Label:
   return decode(path.read_bytes(), path)
 
 
-def encode(label: Label) -> bytes:
-  buffer = io.BytesIO()
-  Image.fromarray(label).save(buffer, "PNG")
-  return buffer.getvalue()
-
-
 def table(changes: dict[int, int], others: int | None = None) -> np.ndarray:
   """A look-up table of indices. Those not listed stay, or become `others`."""
   lookup = np.arange(256) if others is None else np.full(256, others)

@@ -13,7 +13,7 @@ from array_record.python import array_record_module
 from etils import epath
 from PIL import Image
 
-from inpaint_jax import errors
+from inpaint_jax import errors, pictures
 from inpaint_jax.data import holdout, labels, prepared, sources
 
 tfds = prepared.import_tfds()
@@ -116,7 +116,7 @@ def _serialized(
     return _FEATURES.serialize_example(
       {
         "image": image,
-        "segmentation": labels.encode(_NO_LABEL if label is None else label),
+        "segmentation": pictures.png_bytes(_NO_LABEL if label is None else label),
         "has_segmentation": label is not None,
         "file_name": photos.names[index].decode(errors="replace"),
       }

@@ -31,9 +31,8 @@ def discriminative_scores(real: Features, filled: Features) -> tuple[float, floa
   is_real = np.arange(len(features)) < len(real)
   with warnings.catch_warnings(action="ignore", category=exceptions.ConvergenceWarning):
     # The iteration limit is part of the published definition.
-    realness = (
-      svm.LinearSVC(dual=False).fit(features, is_real).decision_function(features)
-    )
+    classifier = svm.LinearSVC(dual=False).fit(features, is_real)
+  realness = classifier.decision_function(features)
   paired = np.mean(realness[~is_real] > realness[is_real])
   return float(paired), float(np.mean((realness > 0) != is_real))
 

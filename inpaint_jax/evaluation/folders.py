@@ -120,10 +120,8 @@ def _match(folders: Folders) -> tuple[list[_Case], list[str]]:
   if folders.masks and folders.masks.is_dir():
     shared = folders.masks.samefile(folders.truth)
     masks = beside if shared else pairs.index(folders.masks, [*given, *folders.skip])
-  fills_of, masks_of = (
-    pairs.by_photo(truths, fills),
-    pairs.by_photo(truths, masks or {}),
-  )
+  fills_of = pairs.by_photo(truths, fills)
+  masks_of = pairs.by_photo(truths, masks or {})
 
   # A subfolder names a mask type.
   default_kind = folders.masks.resolve().name if folders.masks else None
@@ -155,9 +153,8 @@ def _mask(name: str, candidates: pairs.Index) -> Sequence[Path | None]:
     return candidates.get(name, [])
   ((only, paths),) = candidates.items()
   # `photo_mask002` was not filled from `photo_mask001`.
-  return (
-    paths if only == pairs.photo_name(name) or name == pairs.photo_name(only) else []
-  )
+  same = only == pairs.photo_name(name) or name == pairs.photo_name(only)
+  return paths if same else []
 
 
 def _load(case: _Case, folders: Folders, scorer: Scorer) -> _Loaded:
@@ -207,9 +204,8 @@ def _batches(
   """Runs of pictures that share a frame; by default, fewer the larger they are."""
   devices = jax.device_count()
   most = 1 if jax.default_backend() == "cpu" else 8  # A CPU gains nothing from more.
-  for frame, run in itertools.groupby(
-    rows, lambda r: scorer.padded(*r.truth.shape[:2])
-  ):
+  runs = itertools.groupby(rows, lambda row: scorer.padded(*row.truth.shape[:2]))
+  for frame, run in runs:
     each = min(max(_PIXELS_PER_DEVICE // math.prod(frame), 1), most)
     while batch := list(itertools.islice(run, batch_size or each * devices)):
       # Rounded up to a power of two on each device, as every length is compiled anew.

@@ -78,9 +78,8 @@ def _difference(x: Array, y: Array) -> Array:
 
 def _blur(x: Array) -> Array:
   """Shifted sums: exact float32 on every platform, where a convolution may not be."""
-  taps = np.exp(
-    -((np.arange(SSIM_WINDOW) - SSIM_WINDOW // 2) ** 2) / 2 / _SSIM_SIGMA**2
-  )
+  offsets = np.arange(SSIM_WINDOW) - SSIM_WINDOW // 2
+  taps = np.exp(-(offsets**2) / 2 / _SSIM_SIGMA**2)
   for axis in (x.ndim - 2, x.ndim - 1):
     length = x.shape[axis] - SSIM_WINDOW + 1
     terms = [

@@ -73,16 +73,14 @@ def check(key: str) -> None:
 def compare(key: str, report: Mapping[str, Any]) -> dict[str, Any]:
   """Each figure of the paper beside the report's, with what sets the two apart."""
   paper, protocol = PAPERS[key], report["protocol"]
-  general = []
+  held_out, general = protocol["data"]["eval_count"], []
   if protocol["data"].get("layout") != paper.data:
     general.append("other data")
   if protocol["size"] != _SIZE:
     general.append(f"{protocol['size']} px, not {_SIZE}")
   if paper.images not in (None, report["count"]):
     general.append(f"{report['count']} images, not {paper.images}")
-  elif (
-    report["count"] < (held_out := protocol["data"]["eval_count"]) and not paper.images
-  ):
+  elif report["count"] < held_out and not paper.images:
     general.append(f"{report['count']} of {held_out} images")
 
   rows = []
@@ -93,14 +91,8 @@ def compare(key: str, report: Mapping[str, Any]) -> dict[str, Any]:
     elif paper.source == _TRANSINPAINT:
       caveats.append("hole size unstated")
     for metric, value in figures.items():
-      rows.append(
-        {
-          "mask": mask,
-          "metric": metric,
-          "paper": value,
-          "here": report["by_mask"].get(mask, {}).get(metric),
-          "not_comparable": caveats
-          + [why for m, why in _UNSTATED.items() if m == metric],
-        }
-      )
+      here = report["by_mask"].get(mask, {}).get(metric)
+      reasons = [*caveats, _UNSTATED[metric]] if metric in _UNSTATED else caveats
+      row = {"mask": mask, "metric": metric, "paper": value, "here": here}
+      rows.append(row | {"not_comparable": reasons})
   return {"source": paper.source, "figures": rows}

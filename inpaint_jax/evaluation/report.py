@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
+from inpaint_jax import atomic
 from inpaint_jax.errors import InputError
 from inpaint_jax.evaluation import catalog, figures, tally
 from inpaint_jax.evaluation.scorer import Scorer
@@ -68,14 +69,11 @@ def write(report: Report, examples: Sequence[figures.Example], files: Files) -> 
     files.plot: figures.plot(report) if report["by_hole_ratio"] else None,
     files.examples: figures.comparison(examples) if examples else None,
   }
-  files.json.parent.mkdir(parents=True, exist_ok=True)
   for path, content in contents.items():
     if content is None:
       path.unlink(missing_ok=True)
     else:
-      partial = path.parent / f".{path.name}.partial"
-      partial.write_bytes(content)
-      partial.replace(path)
+      atomic.write(path, content)
 
 
 def markdown(report: Report) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 
 from inpaint_jax.errors import InputError
 
@@ -105,3 +106,9 @@ def random_weights(shapes: Shapes, seed: int) -> Weights:
     return rng.standard_normal(shape, np.float32) * deviation
 
   return {name: draw(name, shape) for name, shape in shapes.items()}
+
+
+def serialize(weights: Weights, metadata: dict[str, str] | None = None) -> bytes:
+  """As safetensors, which alone would write a transposed array's memory as it lies."""
+  dense = {name: np.ascontiguousarray(array) for name, array in weights.items()}
+  return safetensors.numpy.save(dense, metadata)

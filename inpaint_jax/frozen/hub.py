@@ -5,7 +5,6 @@ import dataclasses
 import hashlib
 import http.client
 import importlib.metadata
-import os
 import shutil
 import tempfile
 import urllib.request
@@ -17,7 +16,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from inpaint_jax import errors, runtime
+from inpaint_jax import atomic, errors, runtime
 from inpaint_jax.errors import InputError
 from inpaint_jax.frozen import convert
 from inpaint_jax.frozen.convert import Shapes, StateDict, Weights
@@ -143,7 +142,7 @@ def _cached(
           weights = converter(StateDict(_read_published(original, source)))
         if {name: array.shape for name, array in weights.items()} != shapes:
           raise InputError(f"{original} does not have the layers of {source.name}")
-        _write(target, weights, source)
+        atomic.write(target, convert.serialize(weights, {_STAMP: source.sha256}))
   return _read(target)
 
 
@@ -177,14 +176,3 @@ def _read_published(file: Path, source: Source) -> Weights:
   if source.filename.endswith(".safetensors"):
     return safetensors.numpy.load_file(file)
   return convert.read_torch(file)
-
-
-def _write(target: Path, weights: Weights, source: Source) -> None:
-  # safetensors writes an array's memory as it lies, ignoring a transposition.
-  dense = {name: np.ascontiguousarray(array) for name, array in weights.items()}
-  partial = target.with_suffix(".partial")
-  with partial.open("wb") as file:
-    file.write(safetensors.numpy.save(dense, {_STAMP: source.sha256}))
-    file.flush()
-    os.fsync(file.fileno())
-  partial.replace(target)

@@ -51,9 +51,8 @@ class Res(nn.Module):
   def __call__(self, x: Images) -> Features:
     y = x
     for i in range(2):
-      y = Conv(self.features, name=f"conv_{i}")(
-        leaky(Norm((1, 2), name=f"norm_{i}")(y))
-      )
+      y = leaky(Norm((1, 2), name=f"norm_{i}")(y))
+      y = Conv(self.features, name=f"conv_{i}")(y)
     return y + Dense(self.features, name="shortcut")(x)
 
 
@@ -69,9 +68,8 @@ class TE(nn.Module):
     z = rearrange(ops.avg_pool(m, rate), "b h w c -> b (h w) c")
     q, k, v = jnp.split(Dense(3 * c, name="qkv")(z), 3, axis=-1)
     # Eq. 5 gives W_c no axis. One weight a channel fits any number of tokens.
-    v = (v * (0.5 + self.param("diagonal", nn.initializers.zeros, (c,)))).astype(
-      v.dtype
-    )
+    diagonal = self.param("diagonal", nn.initializers.zeros, (c,))
+    v = (v * (0.5 + diagonal)).astype(v.dtype)
     q, k, v = (rearrange(y, "b n (h d) -> b n h d", h=heads) for y in (q, k, v))
     z = z + Dense(c, name="mix")(ops.attention(q, k, v).reshape(z.shape))
     z = z + Dense(c, name="contract")(gelu(Dense(4 * c, name="expand")(z)))

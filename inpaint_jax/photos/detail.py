@@ -72,10 +72,8 @@ def enlarge(
     in_box, in_strip = _overlap(box[0], done)
     if in_box.stop > in_box.start:
       where = slice(box[0].start + in_box.start, box[0].start + in_box.stop)
-      yield (
-        where,
-        resample.along_rows(down.weights[where], wide_fill) + detail[in_strip],
-      )
+      smooth = resample.along_rows(down.weights[where], wide_fill)
+      yield where, smooth + detail[in_strip]
 
 
 class _Axis:

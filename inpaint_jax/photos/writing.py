@@ -1,13 +1,12 @@
 """Writes a photo with its metadata, but with no preview of what was removed."""
 
-import contextlib
 import os
-import secrets
 from pathlib import Path
 
 import numpy as np
 import pyvips
 
+from inpaint_jax import atomic
 from inpaint_jax.errors import InputError
 from inpaint_jax.photos import files
 from inpaint_jax.photos.files import Photo
@@ -75,21 +74,8 @@ def encode(photo: Photo, kind: str, quality: int | None = None) -> bytes:
 
 
 def save(path: Path, data: bytes, overwrite: bool) -> None:
-  """Writes under a hidden name first, so that `path` is whole or absent."""
-  partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-  try:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with partial.open("xb") as stream:
-      stream.write(data)
-      stream.flush()
-      os.fsync(stream.fileno())
-    check_free(path, overwrite)
-    partial.replace(path)
-  except OSError as error:
-    raise InputError(f"{path}: cannot be written ({error.strerror})") from None
-  finally:
-    with contextlib.suppress(OSError):
-      partial.unlink()
+  check_free(path, overwrite)
+  atomic.write(path, data)
 
 
 def check_free(path: Path, overwrite: bool) -> None:

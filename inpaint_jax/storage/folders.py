@@ -13,8 +13,9 @@ import safetensors.numpy
 from etils import epath
 from flax import traverse_util
 
+from inpaint_jax import atomic
 from inpaint_jax.errors import InputError, require
-from inpaint_jax.frozen import detr
+from inpaint_jax.frozen import convert, detr
 from inpaint_jax.model import Model, Variables, architecture, stage_names
 from inpaint_jax.storage import formats
 from inpaint_jax.storage.formats import Flat
@@ -39,20 +40,13 @@ def describe(section: Mapping[str, Any], provenance: Mapping[str, Any]) -> Descr
   }
 
 
-def serialize(weights: Flat) -> bytes:
-  # safetensors writes an array's memory as it lies, ignoring a transposition.
-  return safetensors.numpy.save(
-    {k: np.ascontiguousarray(v) for k, v in weights.items()}
-  )
-
-
 def weights_hash(weights: Flat) -> str:
   """The SHA-256 that their `weights.safetensors` has."""
-  return hashlib.sha256(serialize(weights)).hexdigest()
+  return hashlib.sha256(convert.serialize(weights)).hexdigest()
 
 
 def save_model(folder: epath.PathLike, description: Description, weights: Flat) -> None:
-  formats.write(epath.Path(folder, _WEIGHTS), serialize(weights))
+  atomic.write(epath.Path(folder, _WEIGHTS), convert.serialize(weights))
   formats.write_json(epath.Path(folder, _JSON), description)
 
 

@@ -1,4 +1,4 @@
-"""What model folders and checkpoints share: a version, flat names and safe writes."""
+"""What model folders and checkpoints share: a version, flat names and JSON."""
 
 import json
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from etils import epath
 
+from inpaint_jax import atomic
 from inpaint_jax.errors import InputError, require
 
 VERSION = 1
@@ -47,20 +48,8 @@ def unflatten_like(template: Any, flat: Flat, source: object) -> Any:
   return jax.tree.unflatten(jax.tree.structure(template), leaves)
 
 
-def write(path: epath.Path, content: bytes) -> None:
-  """Replaces the file whole or not at all."""
-  partial = path.parent / f".{path.name}.partial"
-  try:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial.write_bytes(content)
-    partial.replace(path)
-  except OSError as error:
-    partial.unlink(missing_ok=True)
-    raise InputError(f"cannot write {path}: {error.strerror or error}") from None
-
-
 def write_json(path: epath.Path, content: Any) -> None:
-  write(path, (json.dumps(content, indent=2) + "\n").encode())
+  atomic.write(path, (json.dumps(content, indent=2) + "\n").encode())
 
 
 def read_json(path: epath.Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import jax
@@ -15,7 +15,7 @@ from clu import parameter_overview
 from etils import epath
 from ml_collections import ConfigDict
 
-from inpaint_jax import errors, sharding
+from inpaint_jax import atomic, errors, runtime, sharding
 from inpaint_jax.data.pipeline import Data
 from inpaint_jax.model import Variables
 from inpaint_jax.storage import checkpoints, formats
@@ -81,7 +81,7 @@ def _first_state(stage: Stage, checkpoint: checkpoints.Checkpoint | None) -> Sta
   return jax.device_get(init())
 
 
-def _fed(stage: Stage, start: int) -> Iterator[tuple[Any, float]]:
+def _fed(stage: Stage, start: int) -> Generator[tuple[Any, float]]:
   """Global batches from step `start` on, each with the seconds spent waiting for it."""
   source = stage.data.train_batches(
     batch_size=stage.task.batch_size,
@@ -114,7 +114,7 @@ class _Record:
     overview = parameter_overview.get_parameter_overview(
       state.params, include_stats=False
     )
-    formats.write(directory / "parameters.txt", overview.encode())
+    atomic.write(directory / "parameters.txt", overview.encode())
     self.bar = stack.enter_context(
       tqdm.tqdm(desc=stage.name, initial=start, total=stage.task.steps, disable=None)
     )
@@ -175,14 +175,17 @@ def run(stage: Stage, checkpoint: checkpoints.Checkpoint | None) -> Variables:
   frozen, key = sharding.replicate((stage.frozen, jax.random.key_data(stage.key)))
   with contextlib.ExitStack() as stack, contextlib.ExitStack() as profiler:
     record = _Record(stage, state, stack)
-    batches = stack.enter_context(contextlib.closing(_fed(stage, start)))  # type: ignore[type-var]
+    batches = stack.enter_context(contextlib.closing(_fed(stage, start)))
     state = sharding.place(state, steps.state_shardings(state, config, mesh))
-    window, earlier, failures = _Window(), None, 0
-    for step, (batch, waited) in zip(
-      range(start + 1, task.steps + 1), batches, strict=False
-    ):
+    window, phase, earlier, failures = _Window(), None, None, 0
+    for step in range(start + 1, task.steps + 1):
+      batch, waited = next(batches)
       _profile(stage, step, state, profiler)
-      state, metrics = train_step(state, frozen, batch, key, task.phase(step - 1))
+      if phase != task.phase(step - 1):
+        phase = task.phase(step - 1)
+        compiled = train_step.lower(state, frozen, batch, key, phase).compile()
+        runtime.keep_freed_memory(compiled.memory_analysis().temp_size_in_bytes)
+      state, metrics = compiled(state, frozen, batch, key)
       window.metrics.append(metrics)
       window.waited += waited
       # Looking one step back keeps the device busy and the host close behind it.

@@ -11,8 +11,7 @@ from etils import epath
 from tensorboardX import event_file_writer, summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
-from inpaint_jax import pictures
-from inpaint_jax.storage import formats
+from inpaint_jax import atomic, pictures
 
 _FLUSH_SECONDS = 1
 
@@ -59,11 +58,11 @@ class Writer:
 
   def picture(self, step: int, pixels: np.ndarray) -> None:
     path = self._workdir / "samples" / f"{self._stage}_{step:07d}.png"
-    formats.write(path, pictures.png_bytes(pixels))
+    atomic.write(path, pictures.png_bytes(pixels))
     self._event(step, summary=summary.image("samples", pixels, dataformats="HWC"))
 
   def flush(self) -> None:
-    formats.write(self._workdir / "metrics.jsonl", "".join(self._lines).encode())
+    atomic.write(self._workdir / "metrics.jsonl", "".join(self._lines).encode())
     self._events.flush()
     self._flushed = time.monotonic()
 

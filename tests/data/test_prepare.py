@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from array_record.python import array_record_module
 
-from inpaint_jax import cli
-from inpaint_jax.data import labels, packing
+from inpaint_jax import cli, pictures
+from inpaint_jax.data import packing
 from inpaint_jax.errors import InputError
 
 tfds = packing.tfds
@@ -162,7 +162,7 @@ def test_stock_cityscapes_reads_like_the_unpacked(
     "image_left": tfds.features.Image(),
     "segmentation_label": tfds.features.Image(shape=(None, None, 1)),
   }
-  cars = labels.encode(np.full((16, 16), 26, np.uint8))
+  cars = pictures.png_bytes(np.full((16, 16), 26, np.uint8))
   splits = {
     split: [{"image_left": encoded(), "segmentation_label": cars}]
     for split in ("train", "test", "validation")

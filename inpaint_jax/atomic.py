@@ -1,12 +1,40 @@
-"""Output folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all."""
 
 import contextlib
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from inpaint_jax import errors
+
+
+def write(path: os.PathLike[str], content: bytes) -> None:
+  """Creates or replaces the file, and any folders above it."""
+  try:
+    if "://" in os.fspath(path):  # A bucket shows an object only once it is whole.
+      from etils import epath
+
+      epath.Path(path).write_bytes(content)
+    else:
+      _write_then_rename(Path(path), content)
+  except OSError as error:
+    cause = error.strerror or error
+    raise errors.InputError(f"{path}: cannot be written ({cause})") from None
+
+
+def _write_then_rename(path: Path, content: bytes) -> None:
+  path.parent.mkdir(parents=True, exist_ok=True)
+  partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+  try:
+    with partial.open("xb") as stream:
+      stream.write(content)
+      stream.flush()
+      os.fsync(stream.fileno())
+    partial.replace(path)
+  finally:
+    partial.unlink(missing_ok=True)
 
 
 def require_local(path: Path) -> None:
