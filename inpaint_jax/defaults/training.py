@@ -11,6 +11,8 @@ def _adam(rate: float) -> ConfigDict:
   adam.clip = 0.0  # The largest gradient norm; 0 does not clip.
   adam.warmup = 0.0  # The share of the steps over which the rate rises.
   adam.floor = 1.0  # The share of the rate that a cosine ends on; 1 keeps it constant.
+  adam.decay = 0.0  # Of kernels, as in AdamW.
+  adam.muon = False  # True updates kernels as Muon does (Jordan et al. 2024).
   return adam
 
 

@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 
 from inpaint_jax import losses, runtime, sharding
 from inpaint_jax.model import Variables
+from inpaint_jax.training import optimizer
 from inpaint_jax.training.tasks import Batch, Phase, Task
 
 Metrics = dict[str, Array]
@@ -52,11 +53,6 @@ def init_state(task: Task, start: Variables, key: Array) -> State:
 def result(task: Task, state: State) -> Variables:
   """The trained network's variables, as a model folder keeps them."""
   return {task.role: state.average or _variables(state.params, state.stats)[task.role]}
-
-
-def rate(adam: ConfigDict, step: Array, steps: int) -> Array:
-  rise = jnp.minimum((step + 1) / max(adam.warmup * steps, 1), 1)
-  return rise * optax.cosine_decay_schedule(adam.rate, steps, adam.floor)(step)
 
 
 def gradients(
@@ -121,11 +117,10 @@ def _update(
   params, adams = dict(state.params), dict(state.adam)
   for name, grad in grads.items():
     config = task.adams[name]
-    if config.clip:
-      grad, _ = optax.clip_by_global_norm(config.clip).update(grad, optax.EmptyState())
-    adam: Any = optax.scale_by_adam(config.b1, config.b2)
-    direction, adams[name] = adam.update(grad, adams[name])
-    size = rate(config, state.step, task.steps) * (0.1 if phase.frozen else 1)
+    direction, adams[name] = optimizer.direction(
+      config, grad, adams[name], params[name]
+    )
+    size = optimizer.rate(config, state.step, task.steps) * (0.1 if phase.frozen else 1)
     params[name] = optax.tree.add_scale(params[name], -size, direction)
   average: Any = state.average
   if average:
