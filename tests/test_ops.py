@@ -37,9 +37,13 @@ def reference(x, kernel, stride=1, dilation=1, padding=None, **more):
   )
 
 
-@pytest.mark.parametrize(
+CONVOLUTIONS = pytest.mark.parametrize(
   ("image", "kernel", "options"),
   [
+    ((2, 7, 9, 96), (3, 3, 96, 100), {"dilation": 2}),
+    ((2, 7, 9, 96), (3, 3, 96, 100), {"dilation": 2, "padding": (0, 0)}),
+    ((1, 5, 6, 97), (2, 2, 97, 96), {"padding": (1, 1)}),
+    ((1, 5, 6, 96), (4, 3, 96, 96), {"padding": (1, 3)}),
     ((2, 9, 11, 5), (3, 3, 5, 20), {}),
     ((2, 9, 11, 5), (3, 3, 5, 7), {"dilation": 3}),
     ((1, 13, 10, 3), (7, 7, 3, 8), {"stride": 2}),
@@ -54,9 +58,22 @@ def reference(x, kernel, stride=1, dilation=1, padding=None, **more):
     ((1, 9, 10, 3), (3, 3, 3, 4), {"stride": 3}),
   ],
 )
+
+
+@CONVOLUTIONS
 def test_conv(image, kernel, options):
   fast, plain = (functools.partial(f, **options) for f in (ops.conv, reference))
   assert_same(fast, plain, image, kernel)
+
+
+@CONVOLUTIONS
+def test_conv_in_bfloat16_on_one_device(image, kernel, options, monkeypatch):
+  def fast(x, kernel):
+    return ops.conv(x.astype(jnp.bfloat16), kernel, **options).astype(jnp.float32)
+
+  monkeypatch.setattr(jax, "device_count", lambda: 1)
+  plain = functools.partial(reference, **options)
+  assert_same(fast, plain, image, kernel, tolerance=0.02)
 
 
 def test_conv_transpose():

@@ -10,7 +10,7 @@ from einops import rearrange
 from jax import Array, lax
 from jaxtyping import Float
 
-from inpaint_jax.ops import winograd
+from inpaint_jax.ops import taps, winograd
 from inpaint_jax.ops.linear import einsum, precision
 
 
@@ -69,10 +69,10 @@ def _spread(x: Array, kernel: Array, pads: list) -> Array:
 
 
 def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
-  """Both gradients as ordinary NHWC convolutions.
+  """Both gradients as ordinary NHWC convolutions and products.
 
   XLA's own run 50 to 120 times slower inside a loop or a branch, where it does not
-  normalise their layouts. The barriers keep it from folding the transposes back in.
+  normalise their layouts. The barrier keeps it from folding the transposes back in.
   """
   barrier, (kh, kw) = lax.optimization_barrier, kernel.shape[:2]
   forward = [(p, p) for p in at.padding]
@@ -81,22 +81,14 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
     for k, p, n, m in zip((kh, kw), at.padding, x.shape[1:], g.shape[1:], strict=False)
   ]
 
-  def correlate(a: Array, b: Array, pads: list) -> Array:
-    if a.shape[1] < b.shape[1] or a.shape[2] < b.shape[2]:
-      # A window wider than its input would run as a naive loop.
-      a, pads = jnp.pad(a, ((0, 0), *pads, (0, 0))), [(0, 0)] * 2
-    a, b = barrier((a.transpose(3, 1, 2, 0), b.transpose(1, 2, 0, 3)))
-    taps = barrier(_xla(a, b, at.dilation, at.stride, pads))
-    return taps[:, :kh, :kw].transpose(1, 2, 0, 3)
-
   if (at.stride, at.dilation) == (2, 1):
     dx = _spread(g, _mirror(kernel), backward)
   else:
     dx = _xla(g, barrier(_mirror(kernel)), 1, at.dilation, backward, spread=at.stride)
   if at.stride == 1 and g.shape[-1] < min(16, x.shape[-1]):
     # Few output channels leave the vector lanes empty, so swap the two roles.
-    return dx, _mirror(correlate(g, x, backward))
-  return dx, correlate(x, g, forward)
+    return dx, _mirror(taps.gradient(g, x, backward, (kh, kw), 1, at.dilation))
+  return dx, taps.gradient(x, g, forward, (kh, kw), at.stride, at.dilation)
 
 
 def _conv_backward(at: Geometry, operands: tuple[Array, Array], g: Array) -> tuple:
@@ -175,11 +167,11 @@ def depthwise(
   """One filter a channel, as shifted products: XLA's grouped form crawls on CPUs."""
   x = jnp.pad(x, ((0, 0), *((p, p) for p in padding), (0, 0)))
   h, w = x.shape[1] - kernel.shape[0] + 1, x.shape[2] - kernel.shape[1] + 1
-  taps = [
+  terms = [
     x[:, i : i + h, j : j + w].astype(jnp.float32) * kernel[i, j]
     for i, j in np.ndindex(kernel.shape[:2])
   ]
-  return sum(taps[1:], taps[0]).astype(x.dtype)
+  return sum(terms[1:], terms[0]).astype(x.dtype)
 
 
 def _depthwise_backward(padding: tuple[int, int], operands: tuple, g: Array) -> tuple:
