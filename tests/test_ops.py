@@ -136,3 +136,10 @@ def test_a_bfloat16_bias_gradient_counts_every_pixel():
   x = jnp.ones((1, 128, 128, 1), jnp.bfloat16)
   gradient = jax.grad(lambda b: ops.add_bias(x, b).sum(dtype=jnp.float32))(jnp.zeros(1))
   assert gradient == 128 * 128
+
+
+def test_a_wide_bfloat16_product():
+  def fast(x, y):
+    return ops.einsum("bij,jk->bik", x.astype(jnp.bfloat16), y, wide=True)
+
+  assert_same(fast, jnp.matmul, (2, 5, 7), (7, 3), tolerance=0.02)

@@ -1,5 +1,8 @@
 """Products, biases and normalisation, with the rules of mixed precision."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -11,13 +14,23 @@ def precision(x: Array) -> lax.Precision | None:
 
 def einsum(formula: str, x: Array, y: Array, *, wide: bool = False) -> Array:
   """A product in the type of `x`; `wide` keeps its float32 sums unrounded."""
-  return jnp.einsum(
-    formula,
-    x,
-    y.astype(x.dtype),
-    precision=precision(x),
-    preferred_element_type=jnp.float32 if wide else x.dtype,
-  )
+  if wide and x.dtype != jnp.float32:
+    return _wide(formula, x, y.astype(x.dtype))
+  return jnp.einsum(formula, x, y.astype(x.dtype), precision=precision(x))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _wide(formula: str, x: Array, y: Array) -> Array:
+  return jnp.einsum(formula, x, y, preferred_element_type=jnp.float32)
+
+
+def _wide_backward(formula: str, operands: tuple[Array, Array], g: Array) -> tuple:
+  """Rounds the gradient first, or its products would run at float32 speed."""
+  _, pull = jax.vjp(functools.partial(einsum, formula), *operands)
+  return pull(g.astype(operands[0].dtype))
+
+
+_wide.defvjp(lambda f, x, y: (_wide(f, x, y), (x, y)), _wide_backward)
 
 
 def add_bias(x: Array, bias: Array) -> Array:
