@@ -24,7 +24,6 @@ VARIANTS = {
   "transinpaint-without-ct": f"celeba {_DETR}detr_queries",
   "transinpaint-without-tenet": f"celeba {_DETR}classes model.tenet.refiner=plain",
   "transinpaint-without-fsm": f"celeba {_DETR}classes model.tenet.fusion=conv",
-  "transinpaint-without-detr": "celeba",
   "mmt": "mmt_celeba",
   "mmt-seed-1": "mmt_celeba seed=1",
   "mmt-seed-2": "mmt_celeba seed=2",
