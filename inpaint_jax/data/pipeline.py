@@ -98,6 +98,7 @@ class Data:
     else:
       order = order.repeat().random_map(functools.partial(_draw, self.chances))
     made = order.random_map(functools.partial(maker.for_training, self.config.masks))
+    made = made[: 2**50]  # Grain's endless length overflows in batches of one.
     shares = made.batch(_share(batch_size, process_count), batch_fn=examples.stack)
     mine = shares[start_step * process_count + process_index :: process_count]
     return Batches(mine, workers.count(self.config.workers), self.skipped)

@@ -38,6 +38,12 @@ def test_hosts_share_out_one_global_batch(folder, load, train, balance):
     np.testing.assert_equal(share, {key: whole[key][rows] for key in whole})
 
 
+def test_a_host_may_get_one_row(folder, load, train):
+  data = load(folder, **HARD)
+  share = train(data, steps=2, process_index=3, process_count=8)
+  np.testing.assert_equal(share["image"], train(data, steps=2)["image"][3::8])
+
+
 def test_a_resumed_run_continues_and_another_seed_differs(folder, load, train):
   whole = train(load(folder, **HARD), steps=5)
   resumed = train(load(folder, **HARD), steps=2, start_step=3)
