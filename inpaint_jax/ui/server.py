@@ -1,17 +1,19 @@
 """Serves one page and the fills it asks for, to this machine only."""
 
 import logging
+import math
 import socket
 import threading
 from typing import Any
 
 import flask
 import numpy as np
+from PIL import Image
 from werkzeug import exceptions, serving
 
 from inpaint_jax.errors import InputError
 from inpaint_jax.inpainter import Inpainter
-from inpaint_jax.photos import files, holes, resample, writing
+from inpaint_jax.photos import files, holes, writing
 from inpaint_jax.photos.files import Photo
 from inpaint_jax.ui.versions import Version, Versions
 
@@ -138,11 +140,10 @@ def _guarded_app() -> flask.Flask:
 
 def _preview(photo: Photo) -> bytes:
   """A picture any browser shows, in the photo's colours and with no other metadata."""
-  pixels = photo.pixels
-  if (zoom := PREVIEW_SIDE / max(photo.shape)) < 1:
-    height, width = (max(round(side * zoom), 1) for side in photo.shape)
-    pixels = resample.resize(pixels, (height, width))
-    pixels /= files.white(photo.pixels.dtype)
-  shown = Photo(files.to_depth(pixels, np.uint8), photo.metadata.only_colour())
+  pixels = files.to_depth(photo.pixels, np.uint8)
+  if (step := math.ceil(max(photo.shape) / PREVIEW_SIDE)) > 1:
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    pixels = np.atleast_3d(image.reduce(step))
+  shown = Photo(pixels, photo.metadata.only_colour())
   small = max(shown.shape) <= 1024
   return writing.encode(shown, "png" if small or shown.alpha is not None else "jpeg")

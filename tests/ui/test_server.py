@@ -36,6 +36,13 @@ def test_fills_build_on_each_other_at_the_photos_own_depth(client, inpainter):
   np.testing.assert_allclose(download, expected, atol=2)
 
 
+def test_a_large_photo_is_previewed_smaller_in_8_bits(client, monkeypatch):
+  monkeypatch.setattr(server, "PREVIEW_SIDE", 16)
+  preview = client.get(f"/photos/{upload(client)}/pictures/preview").data
+  expected = PHOTO.reshape(12, 2, 15, 2).mean((1, 3)) / 257
+  np.testing.assert_allclose(Image.open(io.BytesIO(preview)), expected, atol=1.5)
+
+
 def test_other_hosts_origins_and_files_are_refused(client):
   assert client.get("/", headers={"Host": "other.invalid"}).status_code == 400
   origin = {"Origin": "http://localhost:1"}
