@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import itertools
 import shutil
 import subprocess
 import sys
@@ -85,16 +84,21 @@ def score(metric: str, count: int) -> Workload:
 
 
 def resume(config: str) -> Workload:
-  """Each run restores, takes one more step, saves, and scores one photo."""
+  """Each run restores step 1, takes step 2, saves, and scores one photo."""
   file, _, scale = config.partition(":")
-  command = [sys.executable, "-m", "inpaint_jax.main", f"--workdir=run-{file}{scale}"]
-  command += [f"--config={CONFIGS / file}.py:{scale}"]
-  fields = [f"data.path={folder(20)}", "batch_size=1", "eval.count=1"]
-  fields += ["eval.masks=('center',)", "eval.metrics=('psnr',)"]
+  workdir = scratch() / f"run-{file}{scale}"
+  fields = [f"data.path={folder(20)}", "steps=2", "checkpoint_every=1", "batch_size=1"]
+  fields += ["eval.count=1", "eval.masks=('center',)", "eval.metrics=('psnr',)"]
   fields += ["generator.pixel_phase=1.0", "generator.frozen_phase=0.0"]
+  command = [sys.executable, "-m", "inpaint_jax.main", f"--workdir={workdir}"]
+  command += [f"--config={CONFIGS / file}.py:{scale}"]
   command += [f"--config.{field}" for field in fields]
-  steps = itertools.count(1)
-  return Workload(lambda: process([*command, f"--config.steps={next(steps)}"]).run())
+
+  def run() -> None:
+    shutil.rmtree(workdir / "mmt/2", ignore_errors=True)
+    process(command).run()
+
+  return Workload(run)
 
 
 def batches() -> Workload:
