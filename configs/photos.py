@@ -7,18 +7,19 @@ from inpaint_jax import defaults
 
 def get_config() -> ConfigDict:
   config = defaults.mmt()
-  config.update(steps=20_000, batch_size=16)
+  config.update(steps=20_000, batch_size=16, checkpoint_every=100)
   config.data.update(
     masks="mixed", scale=(0.7, 1.0), color=0.5, turn=0.15, balance=0.25
   )
 
   mmt = config.model.mmt
   mmt.update(widths=(16, 48, 64), stem_kernel=3, prefill=True, attention_stages=1)
-  mmt.update(bottleneck="aot", depth=6, edge_branch=False, seg_branch=False)
+  mmt.update(depth=4, edge_branch=False, seg_branch=False)
 
   stage = config.generator
   stage.update(average=0.995, pixel_phase=0.5, frozen_phase=0.0)
-  stage.adam.update(rate=3e-3, b1=0.9, b2=0.99, clip=1.0, warmup=0.02, floor=0.02)
+  stage.adam.update(rate=1e-3, warmup=0.02, floor=0.02, clip=1.0)
+  stage.adam.update(b1=0.9, b2=0.99, decay=0.1, muon=True)
   stage.weights.update(dict.fromkeys(stage.weights, 0.0))
   stage.weights.update(hole=1.0, log_error=0.05, perceptual=0.1)
   layers = ("relu1_2", "relu2_2", "relu3_3")
