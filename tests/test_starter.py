@@ -3,6 +3,7 @@
 import shutil
 
 import cv2
+import jax
 import numpy as np
 from skimage import data
 
@@ -14,6 +15,11 @@ def test_it_is_small_and_passes_the_strict_loader(tmp_path):
   assert sum(path.stat().length for path in STARTER.iterdir()) < 10e6
   copy = shutil.copytree(STARTER, tmp_path / "copy")
   np.testing.assert_equal(storage.read_model(copy), storage.read_model(None))
+
+
+def test_its_activations_leave_room_for_fine_tuning():
+  statistics = storage.read_model(None)[1]["generator"]["batch_stats"]
+  assert max(np.abs(x).max() for x in jax.tree.leaves(statistics)) < 1e8
 
 
 def test_it_beats_telea_on_photos_it_never_saw():
