@@ -36,7 +36,7 @@ def enlarge(
     contrast: the distance from black to white.
   """
   down, across = (_Axis(fill.shape[i], photo.shape[i]) for i in (0, 1))
-  # A model's finest octave is weak, so the residual includes some of that too.
+  # A model's finest octave is weak and can hold a grid, so the residual replaces it.
   soft = resample.blur(fill, _SOFT)
   probes = resample.nearest(resample.nearest(photo, down.small, 0), across.small, 1)
   roughness = np.abs(probes - soft).mean(2, np.float32)
@@ -45,7 +45,7 @@ def enlarge(
   side, stride, targets, sources = matching.match(
     fill / contrast, roughness / contrast, known, wanted & ~known
   )
-  wide_fill = resample.along_columns(across.weights[box[1]], fill)
+  wide_fill = resample.along_columns(across.weights[box[1]], soft)
   wide_soft = resample.along_columns(across.weights, soft)
 
   def residual(y: int, x: int, height: int, width: int) -> np.ndarray:
