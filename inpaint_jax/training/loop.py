@@ -184,7 +184,8 @@ def run(stage: Stage, checkpoint: checkpoints.Checkpoint | None) -> Variables:
       if phase != task.phase(step - 1):
         phase = task.phase(step - 1)
         compiled = train_step.lower(state, frozen, batch, key, phase).compile()
-        runtime.keep_freed_memory(compiled.memory_analysis().temp_size_in_bytes)
+        if memory := compiled.memory_analysis():
+          runtime.keep_freed_memory(memory.temp_size_in_bytes)
       state, metrics = compiled(state, frozen, batch, key)
       window.metrics.append(metrics)
       window.waited += waited
