@@ -52,10 +52,18 @@ def cache_dir() -> Path:
   return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "inpaint_jax")
 
 
+def cores() -> int:
+  """How many this process may use."""
+  has_affinity = hasattr(os, "sched_getaffinity")
+  return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
 def enable_compile_cache() -> None:
   """Keeps compiled programs between runs, unless the user has chosen a place."""
   if not jax.config.jax_compilation_cache_dir:
-    jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+    # oneDNN aborts in a program that was compiled for fewer cores.
+    folder = cache_dir() / "compiled" / f"{cores()}-cores"
+    jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 

@@ -12,6 +12,8 @@ import grain
 import jax
 import pyvips
 
+from inpaint_jax import runtime
+
 _MOST = 24
 _SHARED_MEMORY = Path("/dev/shm")
 
@@ -22,9 +24,7 @@ def count(requested: int) -> int:
     return requested
   if jax.default_backend() == "cpu":  # a thread outruns the training step
     return 0
-  has_affinity = hasattr(os, "sched_getaffinity")
-  cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-  return min(max(cores - 2, 0), _MOST)
+  return min(max(runtime.cores() - 2, 0), _MOST)
 
 
 def prefetch(batches: grain.MapDataset, processes: int) -> grain.DatasetIterator:
