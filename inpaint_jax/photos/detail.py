@@ -45,8 +45,8 @@ def enlarge(
   side, stride, targets, sources = matching.match(
     fill / contrast, roughness / contrast, known, wanted & ~known
   )
-  wide_fill = resample.along_columns(across.weights[box[1]], soft)
   wide_soft = resample.along_columns(across.weights, soft)
+  wide_fill = wide_soft[:, box[1]]
 
   def residual(y: int, x: int, height: int, width: int) -> np.ndarray:
     rows, columns = down.source(y, height), across.source(x, width)
