@@ -13,8 +13,8 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Key
 
-from inpaint_jax import instances, ops, palette, runtime
-from inpaint_jax.errors import check_choice
+from inpaint_jax import grain, instances, ops, palette, runtime
+from inpaint_jax.errors import check_choice, require
 from inpaint_jax.frozen import detr
 from inpaint_jax.nets.ct import CT, Context
 from inpaint_jax.nets.mmt import MMT
@@ -39,7 +39,7 @@ def architecture(section: Mapping[str, Any]) -> dict[str, Any]:
   """The fields of a config's `model` section that its networks use."""
   check_choice("model.prior", section["prior"], ("ct", "none"))
   check_choice("model.generator", section["generator"], GENERATORS)
-  used = ["size", "prior", "generator", section["generator"]]
+  used = ["size", "prior", "generator", "grain", section["generator"]]
   used += ["ct", "sampling"] if section["prior"] == "ct" else []
   return {name: section[name] for name in used}
 
@@ -56,6 +56,7 @@ class Model:
   generator: TENet | MMT
   prior: CT | None
   sampler: Sampler | None
+  grain: float
   dtype: Any
 
   @classmethod
@@ -68,12 +69,18 @@ class Model:
       return {k: tuple(v) if isinstance(v, list) else v for k, v in spec[name].items()}
 
     generator = GENERATORS[spec["generator"]](**fields(spec["generator"]), remat=remat)
-    generator.check(spec["size"])
+    size, strength = spec["size"], spec["grain"]
+    generator.check(size)
+    require(strength >= 0, f"model.grain {strength} must not be negative")
+    require(
+      not strength or size % grain.SIDE == 0,
+      f"model.grain needs a size that is a multiple of {grain.SIDE}, not {size}",
+    )
     if "ct" not in spec:
-      return cls(spec["size"], generator, None, None, dtype)
+      return cls(size, generator, None, None, strength, dtype)
     prior = CT(**fields("ct"), dtype=dtype, remat=remat)
-    prior.check(spec["size"])
-    return cls(spec["size"], generator, prior, Sampler(**fields("sampling")), dtype)
+    prior.check(size)
+    return cls(size, generator, prior, Sampler(**fields("sampling")), strength, dtype)
 
   @property
   def stochastic(self) -> bool:
@@ -177,9 +184,11 @@ class Model:
       drawn["edges"] = jax.nn.sigmoid(predicted.edges[-1][..., 0])
     if predicted.segmentation:
       drawn["segmentation"] = predicted.segmentation[-1].argmax(-1)
+    filled = jnp.where(hole[..., None], predicted.image, image)
+    if self.grain:
+      filled = jax.vmap(grain.add, (0, 0, None))(filled, hole, self.grain)
     output = Output(
-      jnp.where(hole[..., None], predicted.image, image),
-      {name: x for name, x in drawn.items() if extras and x is not None},
+      filled, {name: x for name, x in drawn.items() if extras and x is not None}
     )
     output = output if self.prior else _repeat(output, n)
     return jax.tree.map(lambda x: x.reshape(b, n, *x.shape[1:]), output)

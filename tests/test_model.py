@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from toys import random_variables, tiny
 
+from inpaint_jax import InputError
 from inpaint_jax.frozen import detr
 from inpaint_jax.model import Model
 
 DETECTING = {"model__ct__instance_tokens": "classes", "model__ct__detector_size": 32}
-MODELS = {"celeba": DETECTING, "mmt_celeba": {}, "hybrid_celeba": {}}
+GRAINY = {"model__grain": 1.0}
+MODELS = {"celeba": DETECTING, "mmt_celeba": {}, "hybrid_celeba": GRAINY}
 
 rng = np.random.default_rng(0)
 IMAGE = rng.uniform(-1, 1, (1, 32, 32, 3)).astype(np.float32)
@@ -60,8 +62,15 @@ def test_one_seed_gives_one_picture(name):
 
 
 def test_mmt_takes_any_multiple_of_its_stride():
-  model = Model.build(tiny().model.to_dict())
+  model = Model.build(tiny(**GRAINY).model.to_dict())
   image, hole = np.zeros((1, 64, 96, 3), np.float32), np.ones((1, 64, 96), bool)
   keys = jax.random.split(jax.random.key(0), (1, 1))
   output = jax.eval_shape(model.fill, random_variables(model), image, hole, keys)
   assert output.image.shape == (1, 1, 64, 96, 3)
+
+
+@pytest.mark.parametrize(("size", "grain"), [(32, -1.0), (48, 1.0)])
+def test_grain_that_cannot_be_added_is_refused(size, grain):
+  config = tiny("celeba", model__size=size, model__grain=grain)
+  with pytest.raises(InputError, match=r"model\.grain"):
+    Model.build(config.model.to_dict())

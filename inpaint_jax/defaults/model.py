@@ -8,6 +8,9 @@ def get() -> ConfigDict:
   model.size = 256  # The side of the square that the model fills.
   model.prior = "ct"  # "ct" or "none".
   model.generator = "tenet"  # "tenet" or "mmt".
+  # How strongly a fill borrows texture from the known pixels, for a generator that
+  # fills smoothly. It has no part in training, and is in neither paper.
+  model.grain = 0.0
 
   model.ct = ct = ConfigDict()
   ct.grid = 32  # Cells along a side of the prior.

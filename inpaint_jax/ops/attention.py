@@ -22,7 +22,8 @@ def plain(q: Array, k: Array, v: Array, key_count: Array | None) -> Array:
     scores = jnp.where(real, scores, -1e30)
   weights = jnp.exp(scores - lax.stop_gradient(scores.max(-1, keepdims=True)))
   mixed = einsum("...qk,...kd->...qd", weights.astype(v.dtype), v, wide=True)
-  return (mixed / weights.sum(-1, keepdims=True)).astype(q.dtype)
+  total = lax.optimization_barrier(weights.sum(-1, keepdims=True))  # Slow if fused.
+  return (mixed / total).astype(q.dtype)
 
 
 def _in_cache(q: Array, k: Array, v: Array, key_count: Array | None) -> Array:
