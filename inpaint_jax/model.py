@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Bool, Float, Key
 
-from inpaint_jax import grain, instances, ops, palette, runtime
+from inpaint_jax import borrowing, instances, ops, palette, runtime
 from inpaint_jax.errors import check_choice, require
 from inpaint_jax.frozen import detr
 from inpaint_jax.nets.ct import CT, Context
@@ -39,7 +39,7 @@ def architecture(section: Mapping[str, Any]) -> dict[str, Any]:
   """The fields of a config's `model` section that its networks use."""
   check_choice("model.prior", section["prior"], ("ct", "none"))
   check_choice("model.generator", section["generator"], GENERATORS)
-  used = ["size", "prior", "generator", "grain", section["generator"]]
+  used = ["size", "prior", "generator", "borrow", section["generator"]]
   used += ["ct", "sampling"] if section["prior"] == "ct" else []
   return {name: section[name] for name in used}
 
@@ -56,7 +56,7 @@ class Model:
   generator: TENet | MMT
   prior: CT | None
   sampler: Sampler | None
-  grain: float
+  borrow: float
   dtype: Any
 
   @classmethod
@@ -69,12 +69,12 @@ class Model:
       return {k: tuple(v) if isinstance(v, list) else v for k, v in spec[name].items()}
 
     generator = GENERATORS[spec["generator"]](**fields(spec["generator"]), remat=remat)
-    size, strength = spec["size"], spec["grain"]
+    size, strength = spec["size"], spec["borrow"]
     generator.check(size)
-    require(strength >= 0, f"model.grain {strength} must not be negative")
+    require(strength >= 0, f"model.borrow {strength} must not be negative")
     require(
-      not strength or size % grain.SIDE == 0,
-      f"model.grain needs a size that is a multiple of {grain.SIDE}, not {size}",
+      not strength or size % borrowing.SIDE == 0,
+      f"model.borrow needs a size that is a multiple of {borrowing.SIDE}, not {size}",
     )
     if "ct" not in spec:
       return cls(size, generator, None, None, strength, dtype)
@@ -185,8 +185,8 @@ class Model:
     if predicted.segmentation:
       drawn["segmentation"] = predicted.segmentation[-1].argmax(-1)
     filled = jnp.where(hole[..., None], predicted.image, image)
-    if self.grain:
-      filled = jax.vmap(grain.add, (0, 0, None))(filled, hole, self.grain)
+    if self.borrow:
+      filled = jax.vmap(borrowing.add, (0, 0, None))(filled, hole, self.borrow)
     output = Output(
       filled, {name: x for name, x in drawn.items() if extras and x is not None}
     )

@@ -10,7 +10,7 @@ from toys import ROOT
 # A module imports only from earlier layers, or from its own folder.
 LAYERS = [
   "errors ops pictures sharding",
-  "atomic defaults edges instances losses palette runtime sampling",
+  "atomic borrowing defaults edges instances losses palette runtime sampling",
   "frozen hoisting nets photos",
   "masks model",
   "data",

@@ -12,8 +12,8 @@ from inpaint_jax.frozen import detr
 from inpaint_jax.model import Model
 
 DETECTING = {"model__ct__instance_tokens": "classes", "model__ct__detector_size": 32}
-GRAINY = {"model__grain": 1.0}
-MODELS = {"celeba": DETECTING, "mmt_celeba": {}, "hybrid_celeba": GRAINY}
+BORROWING = {"model__borrow": 1.0}
+MODELS = {"celeba": DETECTING, "mmt_celeba": {}, "hybrid_celeba": BORROWING}
 
 rng = np.random.default_rng(0)
 IMAGE = rng.uniform(-1, 1, (1, 32, 32, 3)).astype(np.float32)
@@ -62,15 +62,15 @@ def test_one_seed_gives_one_picture(name):
 
 
 def test_mmt_takes_any_multiple_of_its_stride():
-  model = Model.build(tiny(**GRAINY).model.to_dict())
+  model = Model.build(tiny(**BORROWING).model.to_dict())
   image, hole = np.zeros((1, 64, 96, 3), np.float32), np.ones((1, 64, 96), bool)
   keys = jax.random.split(jax.random.key(0), (1, 1))
   output = jax.eval_shape(model.fill, random_variables(model), image, hole, keys)
   assert output.image.shape == (1, 1, 64, 96, 3)
 
 
-@pytest.mark.parametrize(("size", "grain"), [(32, -1.0), (48, 1.0)])
-def test_grain_that_cannot_be_added_is_refused(size, grain):
-  config = tiny("celeba", model__size=size, model__grain=grain)
-  with pytest.raises(InputError, match=r"model\.grain"):
+@pytest.mark.parametrize(("size", "borrow"), [(32, -1.0), (48, 1.0)])
+def test_borrowing_that_cannot_work_is_refused(size, borrow):
+  config = tiny("celeba", model__size=size, model__borrow=borrow)
+  with pytest.raises(InputError, match=r"model\.borrow"):
     Model.build(config.model.to_dict())

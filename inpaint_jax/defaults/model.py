@@ -10,7 +10,7 @@ def get() -> ConfigDict:
   model.generator = "tenet"  # "tenet" or "mmt".
   # How strongly a fill borrows texture from the known pixels, for a generator that
   # fills smoothly. It has no part in training, and is in neither paper.
-  model.grain = 0.0
+  model.borrow = 0.0
 
   model.ct = ct = ConfigDict()
   ct.grid = 32  # Cells along a side of the prior.

@@ -5,7 +5,6 @@ import concurrent.futures
 import dataclasses
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ import jax
 import numpy as np
 import tqdm
 
-from inpaint_jax import sharding
+from inpaint_jax import runtime, sharding
 from inpaint_jax.errors import InputError
 from inpaint_jax.evaluation import figures, report
 from inpaint_jax.evaluation.scorer import Scorer
@@ -188,7 +187,7 @@ def _ahead(
   load: Callable[[_Case], _Loaded], cases: Iterable[_Case]
 ) -> Iterator[concurrent.futures.Future[_Loaded]]:
   """Decodes in threads, in order, a bounded way ahead of the scoring."""
-  threads = min(os.cpu_count() or 1, 8)
+  threads = min(runtime.cores(), 8)
   with concurrent.futures.ThreadPoolExecutor(threads) as pool:
     pending: collections.deque[concurrent.futures.Future[_Loaded]] = collections.deque()
     for case in cases:

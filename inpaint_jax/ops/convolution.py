@@ -21,12 +21,12 @@ class Geometry(NamedTuple):
 
 
 def _xla(
-  x: Array, kernel: Array, stride: int, dilation: int, pads: list, spread: int = 1
+  x: Array, kernel: Array, strides: tuple, dilation: int, pads: list, spread: int = 1
 ) -> Array:
   return lax.conv_general_dilated(
     x,
     kernel,
-    (stride, stride),
+    strides,
     pads,
     (spread, spread),
     (dilation, dilation),
@@ -37,7 +37,22 @@ def _xla(
 
 def plain(at: Geometry, x: Array, kernel: Array) -> Array:
   """The definition, which is also what GPUs and TPUs run."""
-  return _xla(x, kernel, at.stride, at.dilation, [(p, p) for p in at.padding])
+  return _xla(x, kernel, (at.stride,) * 2, at.dilation, [(p, p) for p in at.padding])
+
+
+def _four_abreast(at: Geometry, x: Array, kernel: Array) -> Array:
+  """Makes four neighbouring pixels at once, as few channels leave the lanes empty."""
+  shifted = [jnp.pad(kernel, ((0, 0), (i, 3 - i), (0, 0), (0, 0))) for i in range(4)]
+  y = _xla(x, jnp.concatenate(shifted, 3), (1, 4), 1, [(p, p) for p in at.padding])
+  return y.reshape(*y.shape[:2], -1, kernel.shape[3])
+
+
+def _forward(at: Geometry, x: Array, kernel: Array) -> Array:
+  columns = x.shape[2] + 2 * at.padding[1] - kernel.shape[1] + 1
+  if kernel.shape[3] > 4 or columns % 4 or (at.stride, at.dilation) != (1, 1):
+    return plain(at, x, kernel)
+  cpu, default = (functools.partial(f, at) for f in (_four_abreast, plain))
+  return lax.platform_dependent(x, kernel, cpu=cpu, default=default)
 
 
 def _plain_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
@@ -84,7 +99,7 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   if (at.stride, at.dilation) == (2, 1):
     dx = _spread(g, _mirror(kernel), backward)
   else:
-    dx = _xla(g, barrier(_mirror(kernel)), 1, at.dilation, backward, spread=at.stride)
+    dx = _xla(g, barrier(_mirror(kernel)), (1, 1), at.dilation, backward, at.stride)
   if at.stride == 1 and g.shape[-1] < min(16, x.shape[-1]):
     # Few output channels leave the vector lanes empty, so swap the two roles.
     return dx, _mirror(taps.gradient(g, x, backward, (kh, kw), 1, at.dilation))
@@ -96,8 +111,8 @@ def _conv_backward(at: Geometry, operands: tuple[Array, Array], g: Array) -> tup
   return lax.platform_dependent(*operands, g, cpu=cpu, default=default)
 
 
-_conv = jax.custom_vjp(plain, nondiff_argnums=(0,))
-_conv.defvjp(lambda at, x, kernel: (plain(at, x, kernel), (x, kernel)), _conv_backward)
+_conv = jax.custom_vjp(_forward, nondiff_argnums=(0,))
+_conv.defvjp(lambda at, x, k: (_forward(at, x, k), (x, k)), _conv_backward)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from inpaint_jax import grain
+from inpaint_jax import borrowing
 
-add = jax.jit(grain.add)
+add = jax.jit(borrowing.add)
 HOLE = np.pad(np.ones((64, 48), bool), ((32, 32), (56, 56)))
 DEEP = np.s_[40:88, 64:96]
 
