@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     masks="mixed", scale=(0.7, 1.0), color=0.5, turn=0.15, balance=0.25
   )
 
-  config.model.borrow = 0.7
+  config.model.borrow = 1.5
   mmt = config.model.mmt
   mmt.update(widths=(16, 48, 64), stem_kernel=3, prefill=True, attention_stages=1)
   mmt.update(depth=4, edge_branch=False, seg_branch=False)

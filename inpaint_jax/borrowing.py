@@ -23,8 +23,8 @@ _CELLS = SIDE // _CELL
 
 # Weights against a squared difference in colour, where black to white is 2.
 _KNOWN = 4.0  # What a known cell counts beyond a filled one.
-_ROUGHNESS = 1.0
-_UNKNOWN = 0.4  # Of a source that is itself hole where the target needs it.
+_ROUGHNESS = 1.2
+_UNKNOWN = 0.6  # Of a source that is itself hole where the target needs it.
 _DISTANCE = 2e-4  # Of a squared cell.
 
 _apart = (
@@ -37,21 +37,19 @@ def add(
 ) -> Float[Array, "h w 3"]:
   """`fill` with borrowed texture, of at most `strength` times the rim's roughness."""
   fine = jnp.concatenate([fill.transpose(2, 0, 1), hole[None]])
-  middle = _scaled(fine, 1 / 2)
-  cells = _scaled(middle, 1 / 2)
-  levels = fine, middle, cells
-  blurs = _scaled(middle, 2), _scaled(cells, 2), _scaled(_scaled(cells, 1 / 4), 4)
-  bands = [x[:3] - blur[:3] for x, blur in zip(levels, blurs, strict=True)]
+  cells = _scaled(fine, 1 / _CELL)
+  soft, softer = _scaled(cells, _CELL), _scaled(_scaled(cells, 1 / 4), 4)
 
-  energy = jnp.abs(sum(bands[0]))
+  energy = jnp.abs(sum(fine[:3] - soft[:3]) / 3)
   root = _spread(jnp.sqrt(energy), ~hole)  # The root keeps edges from dominating.
   corners = _match(jnp.concatenate([cells[:3], _ROUGHNESS * root]), cells[3:])
-  change = jnp.zeros_like(bands[2])
-  for i in (2, 1, 0):
-    borrowed = _quilt(bands[i], corners, _CELL >> i)
+
+  def swapped(sharp: Planes, blurred: Planes, cell: int) -> Planes:
+    band = sharp[:3] - blurred[:3]
     # Within a wavelength of the rim, the network's own band is the better one.
-    change += blurs[i][3] ** 2 * (borrowed - bands[i])
-    change = _scaled(change, 2) if i else change
+    return blurred[3] ** 2 * (_quilt(band, corners, cell) - band)
+
+  change = swapped(fine, soft, _CELL) + _scaled(swapped(cells, softer, 1), _CELL)
   limit = strength * _scaled(root**2, _CELL) + 1e-6
   textured = fine[:3] + limit * jnp.tanh(change / limit)
   return _apart(jnp.where(hole, textured, fine[:3])).transpose(1, 2, 0)

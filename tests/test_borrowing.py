@@ -23,7 +23,7 @@ def smoothly_filled(photo, colour=0):
 def test_a_flat_fill_takes_the_grain_around_it_and_keeps_its_colour():
   colour = np.float32([0.4, -0.2, 0.1])
   fill = smoothly_filled(colour + noise(0.1), colour)
-  result = np.asarray(add(fill, HOLE, 2.0))
+  result = np.asarray(add(fill, HOLE, 6.0))
   np.testing.assert_array_equal(result[~HOLE], fill[~HOLE])
   np.testing.assert_allclose(result[DEEP].std((0, 1)), 0.1, rtol=0.25)
   np.testing.assert_allclose(result[DEEP].mean((0, 1)), colour, atol=0.01)
@@ -31,7 +31,7 @@ def test_a_flat_fill_takes_the_grain_around_it_and_keeps_its_colour():
 
 def test_the_strength_bounds_it():
   fill = smoothly_filled(noise(0.1))
-  weak, strong = (np.abs(add(fill, HOLE, s)[DEEP]).max() for s in (0.1, 0.2))
+  weak, strong = (np.abs(add(fill, HOLE, s)[DEEP]).max() for s in (0.3, 0.6))
   assert 0.01 < weak < 0.03
   assert strong == pytest.approx(2 * weak, rel=0.02)
 
@@ -44,7 +44,7 @@ def test_a_clear_sky_borrows_nothing_from_the_gravel_beside_it():
 
 def test_stripes_keep_their_direction():
   stripes = 0.2 * np.sin(np.arange(len(HOLE), dtype=np.float32))[:, None, None]
-  result = add(smoothly_filled(stripes + noise(0)), HOLE, 1.0)[DEEP]
+  result = add(smoothly_filled(stripes + noise(0)), HOLE, 1.5)[DEEP]
   down, across = (np.abs(np.diff(result, axis=axis)).mean() for axis in (0, 1))
   assert down > 0.05
   assert across < down / 4
