@@ -27,9 +27,7 @@ _ROUGHNESS = 1.2
 _UNKNOWN = 0.6  # Of a source that is itself hole where the target needs it.
 _DISTANCE = 2e-4  # Of a squared cell.
 
-_apart = (
-  lax.optimization_barrier
-)  # Fused with their neighbours, these run unvectorised.
+_apart = lax.optimization_barrier  # Keeps XLA from fusions that do not vectorise.
 
 
 def add(
@@ -40,7 +38,7 @@ def add(
   cells = _scaled(fine, 1 / _CELL)
   soft, softer = _scaled(cells, _CELL), _scaled(_scaled(cells, 1 / 4), 4)
 
-  energy = jnp.abs(sum(fine[:3] - soft[:3]) / 3)
+  energy = jnp.abs((fine - soft)[:3].mean(0))
   root = _spread(jnp.sqrt(energy), ~hole)  # The root keeps edges from dominating.
   corners = _match(jnp.concatenate([cells[:3], _ROUGHNESS * root]), cells[3:])
 
@@ -86,7 +84,7 @@ def _windows(x: Planes, stride: int) -> Float[Array, "features rows columns"]:
 
 def _match(looks: Planes, hole: Planes) -> Corners:
   """The corner of the source for each target. Targets overhang the picture by half."""
-  half, weight, squares = _CELLS // 2, 1 + _KNOWN * (1 - hole), sum(looks**2)[None]
+  half, weight, squares = _CELLS // 2, 1 + _KNOWN * (1 - hole), (looks**2).sum(0)[None]
 
   def targets(*planes: Array) -> Array:
     margins = (0, 0), (half, half), (half, half)
@@ -99,13 +97,13 @@ def _match(looks: Planes, hole: Planes) -> Corners:
   cost = _apart(ops.einsum("fab,fyx->abyx", wanted, offered))
   cost += targets(weight * squares).sum(0)[..., None, None]
 
-  a, b, y, x = jnp.indices(cost.shape, jnp.float32, sparse=True)
+  a, b, y, x = jnp.indices(cost.shape, sparse=True)
   down, across = y - half * (a - 1), x - half * (b - 1)
   cost += _DISTANCE * (down**2 + across**2)
   # Favouring the same scattered shifts everywhere makes neighbours copy neighbours.
   # Otherwise a flat fill would tile itself with its one best source.
-  scatter = (0.7549 * down + 0.41) * (across + 0.5698) + 0.27
-  cost *= 1 + scatter - jnp.floor(scatter)
+  scatter = ((193 * down + 105) * across + 110 * down + 128) & 255
+  cost *= 1 + scatter / 256
   row = cost.min(3).argmin(2)  # On a CPU, `min` is many times faster than `argmin`.
   column = jnp.take_along_axis(cost, row[..., None, None], 2)[:, :, 0].argmin(2)
   return jnp.dstack([row, column])
