@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from inpaint_jax.ops import taps, winograd
-from inpaint_jax.ops.linear import einsum, precision
+from inpaint_jax.ops.linear import Pads, correlate, einsum
 
 
 class Geometry(NamedTuple):
@@ -19,31 +19,20 @@ class Geometry(NamedTuple):
   dilation: int
   padding: tuple[int, int]
 
-
-def _xla(
-  x: Array, kernel: Array, strides: tuple, dilation: int, pads: list, spread: int = 1
-) -> Array:
-  return lax.conv_general_dilated(
-    x,
-    kernel,
-    strides,
-    pads,
-    (spread, spread),
-    (dilation, dilation),
-    ("NHWC", "HWIO", "NHWC"),
-    precision=precision(x),
-  )
+  @property
+  def pads(self) -> Pads:
+    return [(p, p) for p in self.padding]
 
 
 def plain(at: Geometry, x: Array, kernel: Array) -> Array:
   """The definition, which is also what GPUs and TPUs run."""
-  return _xla(x, kernel, (at.stride,) * 2, at.dilation, [(p, p) for p in at.padding])
+  return correlate(x, kernel, (at.stride,) * 2, at.dilation, at.pads)
 
 
 def _four_abreast(at: Geometry, x: Array, kernel: Array) -> Array:
   """Makes four neighbouring pixels at once, as few channels leave the lanes empty."""
   shifted = [jnp.pad(kernel, ((0, 0), (i, 3 - i), (0, 0), (0, 0))) for i in range(4)]
-  y = _xla(x, jnp.concatenate(shifted, 3), (1, 4), 1, [(p, p) for p in at.padding])
+  y = correlate(x, jnp.concatenate(shifted, 3), (1, 4), 1, at.pads)
   return y.reshape(*y.shape[:2], -1, kernel.shape[3])
 
 
@@ -63,7 +52,7 @@ def _mirror(kernel: Array) -> Array:
   return kernel[::-1, ::-1].swapaxes(2, 3)
 
 
-def _spread(x: Array, kernel: Array, pads: list) -> Array:
+def _spread(x: Array, kernel: Array, pads: Pads) -> Array:
   """Correlates `kernel` with `x` spread out by zeros, then padded.
 
   Each of the four output phases meets only a quarter of the taps, so one small
@@ -90,7 +79,6 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   normalise their layouts. The barrier keeps it from folding the transposes back in.
   """
   barrier, (kh, kw) = lax.optimization_barrier, kernel.shape[:2]
-  forward = [(p, p) for p in at.padding]
   backward = [
     ((k - 1) * at.dilation - p, n - 1 + p - (m - 1) * at.stride)
     for k, p, n, m in zip((kh, kw), at.padding, x.shape[1:], g.shape[1:], strict=False)
@@ -99,11 +87,13 @@ def _cpu_gradients(at: Geometry, x: Array, kernel: Array, g: Array) -> tuple:
   if (at.stride, at.dilation) == (2, 1):
     dx = _spread(g, _mirror(kernel), backward)
   else:
-    dx = _xla(g, barrier(_mirror(kernel)), (1, 1), at.dilation, backward, at.stride)
+    dx = correlate(
+      g, barrier(_mirror(kernel)), (1, 1), at.dilation, backward, at.stride
+    )
   if at.stride == 1 and g.shape[-1] < min(16, x.shape[-1]):
     # Few output channels leave the vector lanes empty, so swap the two roles.
     return dx, _mirror(taps.gradient(g, x, backward, (kh, kw), 1, at.dilation))
-  return dx, taps.gradient(x, g, forward, (kh, kw), at.stride, at.dilation)
+  return dx, taps.gradient(x, g, at.pads, (kh, kw), at.stride, at.dilation)
 
 
 def _conv_backward(at: Geometry, operands: tuple[Array, Array], g: Array) -> tuple:

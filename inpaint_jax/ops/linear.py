@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+Pads = list[tuple[int, int]]  # Before and after, for rows and columns.
+
 
 def precision(x: Array) -> lax.Precision | None:
   """Keeps GPUs and TPUs from quietly rounding float32 operands."""
@@ -31,6 +33,22 @@ def _wide_backward(formula: str, operands: tuple[Array, Array], g: Array) -> tup
 
 
 _wide.defvjp(lambda f, x, y: (_wide(f, x, y), (x, y)), _wide_backward)
+
+
+def correlate(
+  x: Array, kernel: Array, strides: tuple, dilation: int, pads: Pads, spread: int = 1
+) -> Array:
+  """XLA's convolution, channels last. `spread` dilates `x`."""
+  return lax.conv_general_dilated(
+    x,
+    kernel,
+    strides,
+    pads,
+    (spread, spread),
+    (dilation, dilation),
+    ("NHWC", "HWIO", "NHWC"),
+    precision=precision(x),
+  )
 
 
 def add_bias(x: Array, bias: Array) -> Array:

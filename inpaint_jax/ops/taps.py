@@ -8,9 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from inpaint_jax.ops.linear import einsum, precision
-
-Pads = list[tuple[int, int]]
+from inpaint_jax.ops.linear import Pads, correlate, einsum
 
 _WIDE = 96  # Channels in and out from which a matrix product is the faster form.
 _LANES = 8  # The batch from which a bfloat16 convolution is at full speed.
@@ -30,15 +28,7 @@ def gradient(
     x, pads = _padded(x, pads), [(0, 0)] * 2
   # Batch and channels trade places. The barriers keep XLA from undoing that.
   x, g = lax.optimization_barrier((x.transpose(3, 1, 2, 0), g.transpose(1, 2, 0, 3)))
-  taps = lax.conv_general_dilated(
-    x,
-    g,
-    (dilation, dilation),
-    pads,
-    rhs_dilation=(stride, stride),
-    dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    precision=precision(x),
-  )
+  taps = correlate(x, g, (dilation, dilation), stride, pads)
   return lax.optimization_barrier(taps)[:, : size[0], : size[1]].transpose(1, 2, 0, 3)
 
 
