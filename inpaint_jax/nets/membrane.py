@@ -44,8 +44,6 @@ def contrast(guess: Float[Array, "b h w 3"]) -> Float[Array, "b h w 6"]:
   so faint that a network given those alone barely learns.
   """
   padded = jnp.pad(guess, ((0, 0), (1, 1), (1, 1), (0, 0)), mode="edge")
-  x = lax.optimization_barrier(lax.collapse(padded, 2))  # Whole rows vectorise.
-  rows = x[:, :-2] + 2 * x[:, 1:-1] + x[:, 2:]
-  blurred = rows[..., :-6] + 2 * rows[..., 3:-3] + rows[..., 6:]
-  detail = lax.optimization_barrier(jnp.tanh(16 * x[:, 1:-1, 3:-3] - blurred))
-  return jnp.concatenate([guess / 2, detail.reshape(guess.shape)], -1)
+  padded = lax.optimization_barrier(padded)  # Faster apart on a CPU.
+  blurred = ops.depthwise(padded, jnp.asarray(_TENT), (0, 0))
+  return jnp.concatenate([guess / 2, jnp.tanh(16 * guess - blurred)], -1)
