@@ -81,7 +81,8 @@ def _resnet(weights: Params, x: Array) -> Array:
   x = ops.max_pool(x, 3, stride=2, padding=1)
   for name, inputs, inner, stride in _bottlenecks():
     y = jax.nn.relu(conv(weights, f"{name}.conv1", x))
-    y = jax.nn.relu(conv(weights, f"{name}.conv2", y, stride))
+    # The decoder amplifies rounding: Winograd's can move a logit by more than 1e-3.
+    y = jax.nn.relu(conv(weights, f"{name}.conv2", y, stride, direct=True))
     if inputs != 4 * inner:
       x = conv(weights, f"{name}.downsample", x, stride)
     x = jax.nn.relu(x + conv(weights, f"{name}.conv3", y))

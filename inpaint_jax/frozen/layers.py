@@ -17,11 +17,13 @@ def conv(
   x: Float[Array, "b h w c"],
   stride: int = 1,
   padding: int | tuple[int, int] | None = None,
+  direct: bool = False,
 ) -> Float[Array, "b rows columns d"]:
   kernel, bias = (
     jnp.asarray(weights[f"{name}.{part}"], jnp.float32) for part in ("kernel", "bias")
   )
-  return ops.add_bias(ops.conv(x, kernel, stride=stride, padding=padding), bias)
+  y = ops.conv(x, kernel, stride=stride, padding=padding, direct=direct)
+  return ops.add_bias(y, bias)
 
 
 def normalize(x: Float[Array, "*b 3"]) -> Float[Array, "*b 3"]:

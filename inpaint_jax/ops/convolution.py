@@ -120,8 +120,12 @@ def conv(
   stride: int = 1,
   dilation: int = 1,
   padding: int | tuple[int, int] | None = None,
+  direct: bool = False,
 ) -> Float[Array, "b rows columns o"]:
-  """Cross-correlation. Zeros pad both sides alike, also at a stride, unlike "SAME"."""
+  """Cross-correlation. Zeros pad both sides alike, also at a stride, unlike "SAME".
+
+  `direct` forgoes Winograd's form, which rounds more.
+  """
   kh, kw = kernel.shape[:2]
   if padding is None:
     padding = dilation * (kh - 1) // 2, dilation * (kw - 1) // 2
@@ -134,7 +138,8 @@ def conv(
     x = jnp.pad(x, (whole, whole, whole, more))
     kernel = jnp.pad(kernel, (whole, whole, more, whole))
   at, kernel = Geometry(stride, dilation, padding), kernel.astype(x.dtype)
-  if winograd.pays(x, kernel, stride):  # The transform stays out here to be hoisted.
+  if not direct and winograd.pays(x, kernel, stride):
+    # The transform stays out here to be hoisted.
     return _fewer_products(at, x, kernel, winograd.transform(kernel))
   return _conv(at, x, kernel)
 
