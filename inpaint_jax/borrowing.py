@@ -34,7 +34,7 @@ def add(
   fill: Float[Array, "h w 3"], hole: Bool[Array, "h w"], strength: float
 ) -> Float[Array, "h w 3"]:
   """`fill` with borrowed texture, of at most `strength` times the rim's roughness."""
-  fine = jnp.concatenate([fill.transpose(2, 0, 1), hole[None]])
+  fine = jnp.concatenate([_apart(fill).transpose(2, 0, 1), hole[None]])
   cells = _scaled(fine, 1 / _CELL)
   soft, softer = _scaled(cells, _CELL), _scaled(_scaled(cells, 1 / 4), 4)
 
@@ -99,7 +99,7 @@ def _match(looks: Planes, hole: Planes) -> Corners:
 
   a, b, y, x = jnp.indices(cost.shape, sparse=True)
   down, across = y - half * (a - 1), x - half * (b - 1)
-  cost += _DISTANCE * (down**2 + across**2)
+  cost = cost + _apart(_DISTANCE * down**2) + _apart(_DISTANCE * across**2)
   # Favouring the same scattered shifts everywhere makes neighbours copy neighbours.
   # Otherwise a flat fill would tile itself with its one best source.
   scatter = ((193 * down + 105) * across + 110 * down + 128) & 255
