@@ -61,7 +61,8 @@ class Canvas:
     # Unknown pixels are zero, so this is the mean of the known ones alone.
     mean = resample.resize(colour, (height, width)) / known.clip(1e-3)[..., None]
     hole, margins = known < 0.5, _margins(known.shape, size)
-    image = (mean - self._black) / self._half - 1  # The model wipes the hole.
+    image = (mean - self._black) / self._half - 1
+    _copy(image, np.zeros((), image.dtype), hole)
     image = np.pad(
       np.broadcast_to(image, (height, width, 3)), [*margins, (0, 0)], "symmetric"
     )
