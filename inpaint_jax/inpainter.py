@@ -5,7 +5,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -19,8 +19,6 @@ from inpaint_jax.photos.files import Photo
 
 if TYPE_CHECKING:
   from inpaint_jax.model import Model
-
-Picture = TypeVar("Picture", bound=arrays.Picture)
 
 # Samples are filled side by side only while their copies of the photo stay this small.
 _PIXELS_AT_ONCE = 32_000_000
@@ -83,13 +81,13 @@ class Inpainter:
       *storage.load_model(model, precision=precision, sampler=sampler, top_k=top_k)
     )
 
-  def __call__(
+  def __call__[Picture: arrays.Picture](
     self, image: Picture, mask: arrays.Picture | None = None, **options: Any
   ) -> Picture:
     """One fill, the same kind of thing as `image`. `samples` lists the options."""
     return self.samples(image, mask, 1, **options)[0]
 
-  def samples(
+  def samples[Picture: arrays.Picture](
     self,
     image: Picture,
     mask: arrays.Picture | None = None,

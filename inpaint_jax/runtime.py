@@ -29,8 +29,8 @@ def _bfloat16_is_faster() -> bool:
   device = jax.local_devices()[0]
   if device.platform == "gpu":  # Before Ampere, NVIDIA's cards only emulate it.
     return not str(device.compute_capability).startswith(("5.", "6.", "7."))
-  if device.platform == "cpu":  # Older XLA has no fast bfloat16 convolution.
-    return jax.__version_info__ >= (0, 11, 2) and _cpu_has_bfloat16()
+  if device.platform == "cpu":
+    return _cpu_has_bfloat16()
   return device.platform == "tpu"
 
 

@@ -21,7 +21,7 @@ is_running() {
 install() {
   # TPU images have Python 3.10, which JAX has dropped; uv brings a newer one.
   run python3 -m pip install --quiet --user uv
-  run python3 -m uv venv --quiet --allow-existing --python=3.12 .venv
+  run python3 -m uv venv --quiet --allow-existing --python=3.14 .venv
   run python3 -m uv pip install --quiet --python=.venv/bin/python --editable '.[tpu]'
   run touch "$state/installed"
 }

@@ -37,10 +37,10 @@ class Augment:
         f"data.scale is {self.scale}, not (low, high) with 0 < low <= high <= 1"
       )
 
-  def for_evaluation(self) -> "Augment":
+  def for_evaluation(self) -> Augment:
     return Augment("squash" if self.crop == "squash" else "center")
 
-  def zoomed(self, factor: float) -> "Augment":
+  def zoomed(self, factor: float) -> Augment:
     """For crops `factor` times the side, which show things at the same scale."""
     return dataclasses.replace(
       self, scale=tuple(min(s * factor, 1) for s in self.scale)

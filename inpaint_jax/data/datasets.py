@@ -69,7 +69,7 @@ def _celeba_numbers(root: epath.Path, numbers: np.ndarray) -> np.ndarray:
   try:
     original = {int(row[0]): int(row[1]) for row in rows if row and row[0] != "idx"}
     return np.array([original[number] for number in numbers.tolist()], int)
-  except (IndexError, KeyError, ValueError):
+  except IndexError, KeyError, ValueError:
     raise errors.InputError(
       f"{mapping} is damaged or does not list every face"
     ) from None

@@ -27,7 +27,7 @@ def decode(data: bytes, name: object) -> Label:
   try:
     image = Image.open(io.BytesIO(data))
     label = np.asarray(image)
-  except (OSError, SyntaxError, Image.DecompressionBombError):
+  except OSError, SyntaxError, Image.DecompressionBombError:
     raise Damaged(f"the label {name} is damaged or not an image") from None
   if image.format == "JPEG":
     raise errors.InputError(

@@ -90,7 +90,7 @@ def _packed_photos(folder: epath.Path, split: str, labelled: bool) -> sources.Ph
   try:
     with np.load(io.BytesIO(path.read_bytes())) as index:
       names, lengths = index["names"], index["lengths"]
-  except (ValueError, EOFError, zipfile.BadZipFile):
+  except ValueError, EOFError, zipfile.BadZipFile:
     raise errors.InputError(f"{path} is damaged: prepare the data again") from None
   places = np.cumsum(lengths > 0) - 1
   root = os.fspath(folder / split)

@@ -45,12 +45,12 @@ class Photos:
   fetch: Fetch
   labelled: bool = False
   lacking: listing.Names | None = None
-  measure: Callable[["Photos"], np.ndarray] | None = None
+  measure: Callable[[Photos], np.ndarray] | None = None
 
   def __len__(self) -> int:
     return len(self.names)
 
-  def take(self, chosen: np.ndarray) -> "Photos":
+  def take(self, chosen: np.ndarray) -> Photos:
     return dataclasses.replace(self, names=self.names[chosen], rows=self.rows[chosen])
 
   def name(self, index: int) -> str:

@@ -24,7 +24,7 @@ class Files(NamedTuple):
   examples: epath.Path
 
   @classmethod
-  def beside(cls, path: epath.Path) -> "Files":
+  def beside(cls, path: epath.Path) -> Files:
     endings = (".md", "_by_ratio.png", "_examples.png")
     return cls(path, *(path.parent / (path.stem + ending) for ending in endings))
 
@@ -148,7 +148,8 @@ def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
   lines = [titles, *rows]
   widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
   lines.insert(1, ["-" * width for width in widths])
-  return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+  padded = (map(str.ljust, line, widths, strict=True) for line in lines)
+  return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
 
 def _items(fields: Mapping[str, Any], indent: str = "") -> str:
@@ -171,6 +172,6 @@ def _text(value: object) -> str:
 def _is_report(path: epath.Path) -> bool:
   try:
     content = json.loads(path.read_bytes())
-  except (OSError, ValueError):
+  except OSError, ValueError:
     return False
   return isinstance(content, dict) and {"protocol", "by_hole_ratio"} <= content.keys()

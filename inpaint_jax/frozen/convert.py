@@ -33,7 +33,7 @@ def read_torch(path: str | os.PathLike[str]) -> dict[str, Any]:
   try:
     with warnings.catch_warnings(action="ignore"):
       content = torch.load(path, map_location="cpu", weights_only=True)
-  except (PermissionError, MemoryError):
+  except PermissionError, MemoryError:
     raise
   except Exception as error:  # What damage raises depends on where it lies.
     raise InputError(

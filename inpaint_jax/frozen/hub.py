@@ -163,7 +163,7 @@ def _header(file: Path) -> tuple[Shapes, str]:
       names = tensors.keys()
       shapes = {name: tuple(tensors.get_slice(name).get_shape()) for name in names}
       return shapes, (tensors.metadata() or {}).get(_STAMP, "")
-  except (FileNotFoundError, safetensors.SafetensorError):
+  except FileNotFoundError, safetensors.SafetensorError:
     return {}, ""
 
 

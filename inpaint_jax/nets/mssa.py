@@ -41,7 +41,7 @@ class MSSA(nn.Module):
     if not self.fuse_first:
       qkv = self.fuse("fuse_attention", qkv, guide)
     q, k, v = (jnp.split(z, len(PATCHES), axis=-1) for z in qkv)
-    return concat(*map(patch_attention, q, k, v, PATCHES))
+    return concat(*map(patch_attention, q, k, v, PATCHES, strict=True))
 
   @nn.compact
   def __call__(self, x: Images, guide: Array | None) -> Images:

@@ -38,7 +38,7 @@ class Metadata:
     )
     return cls(blocks, facts, tuple(_read_chunks(png)) if png else ())
 
-  def only_colour(self) -> "Metadata":
+  def only_colour(self) -> Metadata:
     profile = {k: v for k, v in self.blocks.items() if k == "icc-profile-data"}
     return Metadata(profile)
 

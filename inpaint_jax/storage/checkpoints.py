@@ -80,7 +80,7 @@ def newest(directory: epath.Path, with_state: bool = False) -> Checkpoint | None
       return _read(
         directory, step, ("weights", "state") if with_state else ("weights",)
       )
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
       raise
     except Exception as error:  # What damage raises depends on where it lies.
       cause = str(error).partition("\n")[0][:160]

@@ -35,7 +35,7 @@ class Run:
   detector: Variables  # Empty if the model has none.
 
   @classmethod
-  def open(cls, config: ConfigDict, workdir: epath.Path, training: bool) -> "Run":
+  def open(cls, config: ConfigDict, workdir: epath.Path, training: bool) -> Run:
     saved = workdirs.saved_config(workdir)
     if config.init_from:  # Once a run has begun, the folder it began from may be gone.
       resumed = saved and saved["init_from"] == config.init_from

@@ -35,7 +35,7 @@ class Version:
       pixels[hole] = edit.values
     return Photo(pixels, self.original.metadata)
 
-  def then(self, filled: Photo, hole: Bool[np.ndarray, "h w"]) -> "Version":
+  def then(self, filled: Photo, hole: Bool[np.ndarray, "h w"]) -> Version:
     edit = Edit(np.packbits(hole, axis=1), filled.pixels[hole])
     return Version(self.original, (*self.edits, edit))
 
