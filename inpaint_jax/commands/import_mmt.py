@@ -21,9 +21,9 @@ def run(args: argparse.Namespace) -> None:
     f"{args.output} already holds a model; --overwrite replaces it",
   )
   from inpaint_jax import import_mmt, storage
-  from inpaint_jax.frozen import convert
+  from inpaint_jax.frozen import pth
 
-  checkpoint = convert.read_torch(args.checkpoint)
+  checkpoint = pth.read(args.checkpoint)
   storage.save_model(
     args.output, *import_mmt.translate(checkpoint, args.checkpoint.name)
   )

@@ -1,10 +1,7 @@
-"""Reads published PyTorch weights and lays them out for JAX, in NumPy."""
+"""Lays published PyTorch weights out for JAX, in NumPy."""
 
 import math
-import os
-import warnings
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -13,44 +10,6 @@ from inpaint_jax.errors import InputError
 
 Weights = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
-
-EXTRA = "pip install 'inpaint_jax[convert]'"
-
-
-def import_torch() -> Any:
-  try:
-    import torch
-  except ImportError:
-    raise InputError(f"reading a PyTorch file needs PyTorch: {EXTRA}") from None
-  return torch
-
-
-def read_torch(path: str | os.PathLike[str]) -> dict[str, Any]:
-  """A `torch.save` file as nested dicts of arrays. No pickled code is run."""
-  if not os.path.isfile(path):
-    raise InputError(f"{path}: no such file")
-  torch = import_torch()
-  try:
-    with warnings.catch_warnings(action="ignore"):
-      content = torch.load(path, map_location="cpu", weights_only=True)
-  except PermissionError, MemoryError:
-    raise
-  except Exception as error:  # What damage raises depends on where it lies.
-    raise InputError(
-      f"{path} is damaged, is not a PyTorch file, or holds pickled code, which is "
-      f"never run ({type(error).__name__}); download it again"
-    ) from None
-  if not isinstance(content, Mapping):
-    raise InputError(f"{path} holds a {type(content).__name__}, not named weights")
-
-  def to_numpy(node: Any) -> Any:
-    if isinstance(node, Mapping):
-      return {key: to_numpy(value) for key, value in node.items()}
-    if isinstance(node, torch.Tensor):
-      return (node.float() if node.dtype == torch.bfloat16 else node).detach().numpy()
-    return node
-
-  return to_numpy(content)
 
 
 class StateDict:

@@ -1,7 +1,6 @@
 """Fetching, checking, converting and caching weights."""
 
 import concurrent.futures
-import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -35,7 +34,6 @@ def converter(state):
 def site(tmp_path, monkeypatch):
   """A published file on a local web server, and an empty cache."""
   monkeypatch.setattr(runtime, "cache_dir", lambda: tmp_path / "cache")
-  monkeypatch.setattr(convert, "import_torch", lambda: None)
   monkeypatch.setenv("no_proxy", "127.0.0.1")
   file, requests = tmp_path / "toy.safetensors", []
   tensors = {"body.0.weight": WEIGHT, "body.0.bias": np.ones(4), "head.w": np.ones(1)}
@@ -158,31 +156,3 @@ def test_conversion_is_strict_both_ways():
     converter(convert.StateDict(state | {"body.1.bias": np.ones(4)}))
   with pytest.raises(InputError, match=r"lack body\.0\.bias"):
     converter(convert.StateDict({"body.0.weight": WEIGHT}))
-
-
-def test_reading_a_pytorch_file_without_pytorch_names_the_extra(tmp_path, monkeypatch):
-  monkeypatch.setitem(sys.modules, "torch", None)
-  (tmp_path / "a.pth").write_bytes(b"x")
-  with pytest.raises(InputError, match=r"\[convert\]"):
-    convert.read_torch(tmp_path / "a.pth")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("zipped", [True, False])
-def test_pytorch_files_are_read_and_bad_ones_refused(tmp_path, zipped):
-  torch = pytest.importorskip("torch")
-  path = tmp_path / "a.pth"
-  save = functools.partial(torch.save, f=path, _use_new_zipfile_serialization=zipped)
-  save({"net": {"w": torch.nn.Parameter(torch.ones(99).bfloat16())}, "step": 3})
-  content = convert.read_torch(path)
-  assert content["step"] == 3 and content["net"]["w"].sum() == 99
-
-  whole = path.read_bytes()
-  for bad in (whole[:-50], whole[:20], b"", b"<html>"):
-    path.write_bytes(bad)
-    with pytest.raises(InputError, match="damaged"):
-      convert.read_torch(path)
-  for other, why in ((contextlib.nullcontext(), "pickled code"), ([1], "list")):
-    save(other)
-    with pytest.raises(InputError, match=why):
-      convert.read_torch(path)

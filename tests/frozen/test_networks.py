@@ -23,7 +23,7 @@ from skimage import data
 
 from inpaint_jax import runtime
 from inpaint_jax.errors import InputError
-from inpaint_jax.frozen import convert, detr, hub, inception, lpips, vgg
+from inpaint_jax.frozen import convert, detr, hub, inception, lpips, pth, vgg
 
 REFERENCES = Path(__file__).with_name("references.npz")
 MODULES = {"vgg": vgg, "detr": detr, "lpips": lpips, "inception": inception}
@@ -103,7 +103,11 @@ def torch_model(name):
       return fid.fid_inception_v3().eval()
   if name == "lpips":
     package = pytest.importorskip("lpips")
-    with mock.patch.object(models, "vgg16", lambda **_: torch_model("vgg")):
+    with (
+      mock.patch.object(models, "vgg16", lambda **_: torch_model("vgg")),
+      # PyTorch refuses the old format of the package's own file.
+      mock.patch.object(torch, "load", lambda f, **_: as_tensors(pth.read(f))),
+    ):
       return package.LPIPS(net="vgg", verbose=False)
   model = models.vgg16().eval()
   del model.classifier
@@ -121,9 +125,7 @@ def published_state(name):
   if name == "inception":
     return torch_model(name).state_dict()
   with MODULES[name].SOURCE.fetch() as path:
-    state = (convert.read_torch if name == "lpips" else safetensors.numpy.load_file)(
-      path
-    )
+    state = (pth.read if name == "lpips" else safetensors.numpy.load_file)(path)
   return {k: v for k, v in state.items() if not k.startswith(("pre_logits", "head"))}
 
 
