@@ -77,6 +77,6 @@ def test_a_tensor_cannot_reach_past_its_storage(kept, tmp_path):
     zipfile.ZipFile(tmp_path / "short.pth", "w") as short,
   ):
     for name in source.namelist():
-      short.writestr(name, source.read(name)[: kept if name.endswith("/0") else None])
+      short.writestr(name, source.read(name)[: kept if name.endswith("/1") else None])
   with pytest.raises(InputError, match="damaged"):
     pth.read(tmp_path / "short.pth")
