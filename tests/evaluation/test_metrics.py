@@ -90,9 +90,11 @@ def test_frechet_distance_is_exact_with_fewer_pictures_than_features():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [200, 3000])
-def test_frechet_distance_matches_pytorch_fid(count):
+def test_frechet_distance_matches_pytorch_fid(count, monkeypatch):
   pytest.importorskip("torchvision")
   theirs = pytest.importorskip("pytorch_fid.fid_score").calculate_frechet_distance
+  sqrtm = linalg.sqrtm  # Their call has an argument that SciPy has dropped.
+  monkeypatch.setattr(linalg, "sqrtm", lambda x, disp: (sqrtm(x), None))
   rng = np.random.default_rng(0)
   mixing = rng.normal(size=(2048, 2048)) / 45
   a, b = ((rng.normal(i, 1, (count, 2048)) @ mixing).clip(0) for i in (0, 0.1))
