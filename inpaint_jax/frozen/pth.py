@@ -1,7 +1,7 @@
 """Reads the files of `torch.save` in NumPy, and runs none of their pickled code.
 
 PyTorch's own safe reader refuses the format from before its version 1.6, in which the
-weights of LPIPS and FID are published.
+weights of LPIPS are published.
 """
 
 import collections
