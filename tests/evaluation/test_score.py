@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from inpaint_jax import cli, runtime
-from inpaint_jax.frozen import inception, lpips
+from inpaint_jax.frozen import hub, inception, lpips
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -184,7 +183,8 @@ def test_names_stay_text_in_the_table_and_the_plot(root):
   ],
 )
 def test_bad_options_end_with_one_line(root, capsys, monkeypatch, option, message):
-  monkeypatch.setitem(sys.modules, "torch", None)
+  for network in (inception, lpips):  # Out of reach, whatever this machine has.
+    monkeypatch.setattr(network, "SOURCE", hub.Package("toy", "absent", "a.pth", "00"))
   assert score(root, option) == (1, None)
   (line,) = capsys.readouterr().err.splitlines()
   assert message in line and not (root / "out").exists()
